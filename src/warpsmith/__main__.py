@@ -1,0 +1,3 @@
+from warpsmith.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: a thin face on the API. A command imports what it needs only when it runs."""

@@ -1,0 +1,40 @@
+"""The `warpsmith` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from warpsmith import __version__
+from warpsmith.cli.options import BAD_INPUT
+from warpsmith.diagnostics import WarpsmithError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"warpsmith {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _warpsmith(
+    version: Annotated[
+        bool, typer.Option("--version", "-V", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Read, edit, reassemble and run the machine code of NVIDIA GPU kernels."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="warpsmith")
+    except WarpsmithError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""One instruction: its syntax, control code, encoding and operand roles."""
