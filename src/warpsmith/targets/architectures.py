@@ -14,6 +14,8 @@ class Architecture:
     """The suffixes that ptxas accepts: `a` is architecture-specific code, `f` is family-specific."""
     parameter_base: int
     """Where a kernel's parameters start in constant bank 0."""
+    shared_section_reserve: int = 0
+    """The bytes at the start of a kernel's shared section that belong to the system. `ptxas -v` leaves them out."""
 
     @property
     def name(self) -> str:
@@ -28,12 +30,12 @@ ARCHITECTURES = {
         Architecture(86, "Ampere", "", 0x160),
         Architecture(87, "Ampere", "", 0x160),
         Architecture(89, "Ada", "", 0x160),
-        Architecture(90, "Hopper", "a", 0x210),
-        Architecture(100, "Blackwell", "af", 0x380),
-        Architecture(103, "Blackwell", "af", 0x380),
-        Architecture(110, "Blackwell", "af", 0x380),
-        Architecture(120, "Blackwell", "af", 0x380),
-        Architecture(121, "Blackwell", "af", 0x380),
+        Architecture(90, "Hopper", "a", 0x210, shared_section_reserve=1024),
+        Architecture(100, "Blackwell", "af", 0x380, shared_section_reserve=1024),
+        Architecture(103, "Blackwell", "af", 0x380, shared_section_reserve=1024),
+        Architecture(110, "Blackwell", "af", 0x380, shared_section_reserve=1024),
+        Architecture(120, "Blackwell", "af", 0x380, shared_section_reserve=1024),
+        Architecture(121, "Blackwell", "af", 0x380, shared_section_reserve=1024),
     )
 }
 
