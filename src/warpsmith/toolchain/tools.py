@@ -13,7 +13,6 @@ PACKAGES = {
     "ptxas": "cuda-toolkit[nvcc,cccl,crt,nvvm,cudart]",
     "nvdisasm": "nvidia-cuda-nvdisasm",
     "cuobjdump": "nvidia-cuda-cuobjdump",
-    "cu++filt": "nvidia-cuda-cuxxfilt",
 }
 """The wheel that supplies each tool."""
 
