@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from warpsmith.api.codec import decode, encode
+    from warpsmith.api.compile import compile
+    from warpsmith.api.demo import demo
+    from warpsmith.api.doctor import doctor
+    from warpsmith.api.run import run
     from warpsmith.diagnostics import InputError, ToolError, WarpsmithError
 
 __version__ = "0.1.0"
@@ -17,8 +21,12 @@ __all__ = [
     "InputError",
     "ToolError",
     "WarpsmithError",
+    "compile",
     "decode",
+    "demo",
+    "doctor",
     "encode",
+    "run",
 ]
 
 _HOMES = {
@@ -27,6 +35,10 @@ _HOMES = {
     "WarpsmithError": "diagnostics",
     "decode": "api.codec",
     "encode": "api.codec",
+    "run": "api.run",
+    "doctor": "api.doctor",
+    "demo": "api.demo",
+    "compile": "api.compile",
 }
 
 

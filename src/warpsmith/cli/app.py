@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from warpsmith import __version__
+from warpsmith.cli import compile, demo, doctor, run
 from warpsmith.cli.options import BAD_INPUT
 from warpsmith.diagnostics import WarpsmithError
 
@@ -30,6 +31,12 @@ def _warpsmith(
     ] = False,
 ) -> None:
     """Read, edit, reassemble and run the machine code of NVIDIA GPU kernels."""
+
+
+app.command("demo")(demo.show_demo)
+app.command("compile")(compile.compile_source)
+app.command("run")(run.run_kernel)
+app.command("doctor")(doctor.examine)
 
 
 def main() -> None:

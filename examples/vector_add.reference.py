@@ -1,0 +1,2 @@
+def vector_add(a, b):
+    return a + b

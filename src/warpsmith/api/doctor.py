@@ -1,0 +1,64 @@
+"""What this machine has of the things that Warpsmith uses."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from warpsmith.diagnostics import ToolError
+from warpsmith.gpu.device import open_gpu
+from warpsmith.targets.launching import capability_name
+from warpsmith.toolchain.tools import PACKAGES, find_tool, tool_version
+
+_GPU_FIX = (
+    "Install NVIDIA's driver, 580 or newer. Under WSL2, install it in Windows and not in Linux; "
+    "in Docker, pass --gpus all. Only `run` needs a GPU."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    name: str
+    found: bool
+    detail: str
+    """Its version and place, or why it is not usable."""
+    required: bool = True
+    fix: str | None = None
+
+
+def doctor() -> list[Component]:
+    """The tools, the host compiler, the driver and the GPU, with how to get each that is missing."""
+    return [*map(_tool, PACKAGES), _host_compiler(), *_gpu()]
+
+
+def _tool(name: str) -> Component:
+    try:
+        return Component(name, True, f"{tool_version(name)} at {find_tool(name)}")
+    except ToolError as error:
+        detail = str(error).partition(". Install")[0]
+        return Component(name, False, detail, fix=f"pip install '{PACKAGES[name]}>=13,<14'")
+
+
+def _host_compiler() -> Component:
+    path = shutil.which("g++")
+    if path is None:
+        return Component(
+            "g++", False, "not on the PATH, and nvcc needs it", fix="apt install g++, or dnf install gcc-c++"
+        )
+    version = subprocess.run([path, "-dumpfullversion"], capture_output=True, text=True, check=False).stdout
+    return Component("g++", True, f"{version.strip()} at {path}")
+
+
+def _gpu() -> list[Component]:
+    try:
+        with open_gpu() as gpu:
+            info = gpu.info
+    except ToolError as error:
+        return [
+            Component("driver", False, str(error), required=False, fix=_GPU_FIX),
+            Component("GPU", False, "none can be used without a working driver", required=False),
+        ]
+    detail = f"{info.name}, {capability_name(info.capability)}, {info.memory_bytes / 2**30:.0f} GiB"
+    return [
+        Component("driver", True, f"supports CUDA {info.cuda_version}", required=False),
+        Component("GPU", True, detail, required=False),
+    ]

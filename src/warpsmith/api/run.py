@@ -1,0 +1,83 @@
+"""Running a kernel, verifying it and timing it."""
+
+import io
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from warpsmith.binary import read_cubin
+from warpsmith.diagnostics import InputError
+from warpsmith.files import StrPath, write_atomically
+from warpsmith.gpu.device import DEFAULT_TIMEOUT
+from warpsmith.launch.dtypes import portable
+from warpsmith.launch.file import find_launch_file
+from warpsmith.launch.model import Launch, Outcome
+from warpsmith.launch.resolve import resolve
+from warpsmith.launch.spec import read_request
+from warpsmith.runner.backend import open_backend
+from warpsmith.runner.reference import NoReferenceError, run_reference
+from warpsmith.runner.report import RunReport
+from warpsmith.runner.timing import MAX_SAMPLES
+from warpsmith.runner.trial import TimingPolicy, check_baseline, run_trial
+
+MAX_TIMEOUT = 24 * 3600
+
+
+def run(
+    cubin: StrPath,
+    *,
+    args: Mapping[str, Any] | StrPath | None = None,
+    compare_with: StrPath | None = None,
+    reference: StrPath | None = None,
+    device: Literal["auto", "gpu", "cpu"] = "auto",
+    save_outputs: StrPath | None = None,
+    samples: int | None = None,
+    flush_l2: bool = True,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> RunReport:
+    """Runs one kernel of a cubin in a worker process, checks its results and times it.
+
+    `args` is the launch spec: a mapping, JSON text or a file. Expected results come from `reference`, a Python file
+    that is executed; else from `compare_with`; else from the reference that the spec names. A wrong result is no
+    error: see `RunReport.correctness`. A fault, or a launch longer than `timeout` seconds, raises `ToolError`.
+    """
+    if samples is not None and not 1 <= samples <= MAX_SAMPLES:
+        raise InputError(f"samples must be between 1 and {MAX_SAMPLES}")
+    if not 0 < timeout <= MAX_TIMEOUT:
+        raise InputError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} seconds")
+    ours = read_cubin(cubin)
+    baseline = None if compare_with is None else read_cubin(compare_with)
+    launch_files = (find_launch_file(Path(path)) for path in (cubin, compare_with) if path is not None)
+    launch = resolve(ours, read_request(args), next(filter(None, launch_files), None))
+    if baseline:
+        check_baseline(ours, baseline, launch)
+    notes = []
+    try:
+        with closing(open_backend(device, timeout=timeout)) as backend:
+            expected = None if reference is None else run_reference(Path(reference), launch)
+            if not expected and not baseline and launch.reference:
+                try:
+                    expected = run_reference(launch.reference, launch)
+                except NoReferenceError as error:
+                    notes.append(str(error))
+            policy = TimingPolicy(samples, flush_l2)
+            report, outcome = run_trial(backend, ours, launch, baseline=baseline, expected=expected, policy=policy)
+    except MemoryError:
+        raise InputError("this machine has too little memory for the launch's buffers") from None
+    report.notes.extend(notes)
+    if save_outputs is not None:
+        _save(Path(save_outputs), launch, outcome)
+    return report
+
+
+def _save(folder: Path, launch: Launch, outcome: Outcome) -> None:
+    """Each whole buffer, under the name of every parameter that points into it."""
+    buffers = {pointer.name: launch.buffers[pointer.buffer] for pointer in launch.call.pointers}
+    for name, buffer in (buffers | {variable.name: variable for variable in launch.globals.values()}).items():
+        if buffer.writable or buffer.name in outcome.changed:
+            stream = io.BytesIO()
+            np.save(stream, portable(outcome.contents(buffer)))
+            write_atomically(folder / f"{name}.npy", stream.getvalue())

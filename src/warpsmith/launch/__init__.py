@@ -1,0 +1,1 @@
+"""The launch spec, and the concrete launch that it gives for one kernel."""

@@ -1,0 +1,99 @@
+"""NAME.launch.json: one spec for each kernel of NAME.cubin."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import msgspec
+
+from warpsmith.diagnostics import InputError
+from warpsmith.files import read_text, write_atomically
+from warpsmith.launch.spec import MAX_SPEC_BYTES, VERSION, Request, Spec, parse_json, to_request, walk
+
+SUFFIX = ".launch.json"
+
+
+class _LaunchFile(msgspec.Struct, forbid_unknown_fields=True):
+    version: int
+    kernels: list[dict[str, object]]
+    generated: dict[str, str] = msgspec.field(default_factory=dict)
+    """A digest of each spec as it was generated, which tells the specs that a user has edited."""
+
+
+def find_launch_file(cubin: Path) -> Path | None:
+    """NAME.launch.json serves NAME.cubin, NAME_new.cubin and NAME.original.cubin, and those made from them."""
+    name = cubin.stem
+    while not (path := cubin.with_name(name + SUFFIX)).exists():
+        name, shortened = re.subn(r"(_new|\.original)$", "", name)
+        if not shortened:
+            return None
+    return path
+
+
+def _read(path: Path) -> _LaunchFile:
+    content = parse_json(read_text(path, MAX_SPEC_BYTES), str(path))
+    if isinstance(content, dict) and content.get("version", VERSION) != VERSION:
+        raise InputError(f"{path} has version {content['version']!r}; this Warpsmith reads version {VERSION}")
+    try:
+        return msgspec.convert(content, _LaunchFile)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_launch_file(path: Path, kernel: str) -> Request | None:
+    entry = next((entry for entry in _read(path).kernels if entry.get("kernel") == kernel), None)
+    return to_request(entry, str(path), path.parent) if entry else None
+
+
+def write_launch_file(path: Path, specs: list[Spec]) -> list[str]:
+    """Keeps each spec that the user has edited while its kernel has the same parameters. Returns notes for the user."""
+    entries = {spec.kernel or "": msgspec.to_builtins(spec.paths_moved(Path(), path.parent)) for spec in specs}
+    digests = {kernel: _digest(entry) for kernel, entry in entries.items()}
+    notes = []
+    if path.exists():
+        fresh = {spec.kernel: _signature(spec) for spec in specs}
+        try:
+            old = _read(path)
+            edited = [entry for entry in old.kernels if _digest(entry) != old.generated.get(str(entry.get("kernel")))]
+            parsed = [to_request(entry, str(path), path.parent).spec for entry in edited]
+            kept = {
+                spec.kernel or "": entry
+                for entry, spec in zip(edited, parsed, strict=True)
+                if fresh.get(spec.kernel) == _signature(spec)
+            }
+            entries |= kept
+            notes += [f"kept your edits to the launch of {kernel} in {path}" for kernel in kept]
+            lost = len(kept) < len(edited)
+        except InputError:
+            lost = True
+        if lost:
+            text = read_text(path, MAX_SPEC_BYTES)
+            backup = path.with_name(f"{path.name}.{_digest(text)[:6]}.old")
+            write_atomically(backup, text)
+            notes.append(f"{path} had edits that do not fit the kernels as they are now; it is saved as {backup}")
+    kernels = ",\n".join(map(_format, entries.values()))
+    write_atomically(path, f'{{"version": {VERSION},\n "kernels": [\n{kernels}],\n "generated": {_line(digests)}}}\n')
+    return notes
+
+
+def _signature(spec: Spec) -> list[tuple[str | None, str | None]]:
+    return [(param.name, param.dtype) for param in walk(spec.params)]
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:12]
+
+
+def _line(content: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(content), indent=0).decode()
+
+
+def _format(entry: dict[str, object]) -> str:
+    """A line for each key and each parameter, so that the file is pleasant to edit."""
+    rows = [
+        '"params": [\n     ' + ",\n     ".join(map(_line, value)) + "]"
+        if key == "params" and isinstance(value, list)
+        else f"{_line(key)}: {_line(value)}"
+        for key, value in entry.items()
+    ]
+    return "  {" + ",\n   ".join(rows) + "}"

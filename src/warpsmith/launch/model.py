@@ -1,0 +1,86 @@
+"""A launch with every figure worked out, and what running it gives: the two ends of every back end."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from warpsmith.launch.buffers import Buffer
+from warpsmith.launch.dtypes import Array
+from warpsmith.launch.spec import Tolerance
+from warpsmith.targets.launching import POINTER_BYTES
+
+Dimensions = tuple[int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    name: str
+    position: int
+    """Of the address in the parameter bytes."""
+    buffer: str
+    offset: int
+    """Into the buffer, in bytes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """All of a launch but the contents of memory."""
+
+    kernel: str
+    grid: Dimensions
+    block: Dimensions
+    cluster: Dimensions | None
+    shared: int
+    cooperative: bool
+    stack_bytes: int | None
+    parameters: bytes
+    """As they lie in constant bank 0, with zeros in place of addresses."""
+    parameter_offsets: tuple[int, ...]
+    pointers: tuple[Pointer, ...]
+
+    def bind(self, addresses: Mapping[str, int]) -> bytes:
+        """The parameter bytes, given each buffer's address."""
+        bound = bytearray(self.parameters)
+        for pointer in self.pointers:
+            address = addresses[pointer.buffer] + pointer.offset
+            bound[pointer.position : pointer.position + POINTER_BYTES] = address.to_bytes(POINTER_BYTES, "little")
+        return bytes(bound)
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    call: Call
+    buffers: dict[str, Buffer]
+    globals: dict[str, Buffer]
+    """By the variable's mangled name."""
+    scalars: dict[str, Array]
+    tolerance: Tolerance
+    reference: Path | None
+    assumptions: tuple[str, ...]
+
+    @property
+    def memory(self) -> dict[str, Buffer]:
+        """Buffers and globals alike, by the names that the spec gives them."""
+        return {buffer.name: buffer for buffer in (*self.buffers.values(), *self.globals.values())}
+
+
+@dataclass(frozen=True, slots=True)
+class Overrun:
+    """Bytes that changed outside a buffer. The offsets count from its start, so one before it is negative."""
+
+    buffer: str
+    first_byte: int
+    last_byte: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one run left behind."""
+
+    changed: dict[str, Array]
+    """The final contents of each part of `Launch.memory` that no longer holds its first."""
+    overruns: list[Overrun] = field(default_factory=list)
+    printed: str = ""
+
+    def contents(self, buffer: Buffer) -> Array:
+        return self.changed.get(buffer.name, buffer.initial)

@@ -1,0 +1,172 @@
+"""The launch spec as it is written. docs/running.md describes each key; None always means "not given"."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from warpsmith.diagnostics import InputError
+from warpsmith.files import MIB, StrPath, read_text
+
+VERSION = 1
+MAX_SPEC_BYTES = 64 * MIB
+GENERATORS = ("random", "zeros", "iota")
+
+Name = Annotated[str, Meta(pattern=r"^[\w$][\w$.:]*\Z", max_length=200)]
+Size = int | str
+Natural = Annotated[int, Meta(ge=0)]
+Bound = Annotated[float, Meta(ge=0)]
+Number = bool | int | float | str
+"""Text is for what JSON has no number for: `0xff`, `inf` and `nan`."""
+Dimensions = Size | Annotated[list[Size], Meta(min_length=1, max_length=3)]
+
+
+class _Part(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Data(_Part, kw_only=True):
+    """An entry of `buffers` or `globals`."""
+
+    name: Name | None = None
+    dtype: str | None = None
+    shape: Size | Annotated[list[Size], Meta(max_length=32)] | None = None
+    init: str | None = None
+    range: tuple[int | float | str, int | float | str] | None = None
+    value: Number | list[Number] | None = None
+
+
+class Param(Data, kw_only=True):
+    """A scalar (`value`), a pointer (to `buffer`, or to a buffer described in place) or a struct (`fields`)."""
+
+    const: bool | None = None
+    buffer: Name | None = None
+    offset: Natural | None = None
+    at: Natural | None = None
+    fields: "list[Param] | None" = None
+
+    @property
+    def is_pointer(self) -> bool:
+        return any(key is not None for key in (self.buffer, self.shape, self.init, self.range))
+
+
+class Tolerance(_Part, kw_only=True):
+    rtol: Bound | None = None
+    atol: Bound | None = None
+    equal_nan: bool | None = None
+
+
+class Options(_Part, kw_only=True):
+    reference: str | None = None
+    cooperative: bool | None = None
+    stack_bytes: Annotated[int, Meta(ge=0, le=512 * 1024)] | None = None
+    guessed: bool | None = None
+
+
+class Spec(_Part, kw_only=True):
+    version: Literal[1] | None = None
+    kernel: str | None = None
+    grid: Dimensions | None = None
+    block: Dimensions | None = None
+    cluster: Dimensions | None = None
+    shared: Size | None = None
+    seed: Natural | None = None
+    tolerance: Bound | Tolerance | None = None
+    params: list[Param] | None = None
+    buffers: list[Data] | dict[Name, Data] | None = None
+    globals: list[Data] | dict[Name, Data] | None = None
+    options: Options | None = None
+
+    def paths_moved(self, old_folder: Path, new_folder: Path | None = None) -> "Spec":
+        """A copy whose paths, now relative to `old_folder`, are relative to `new_folder` or the working folder."""
+
+        def move(path: str) -> str:
+            located = old_folder / os.path.expanduser(path)  # noqa: PTH111 (Path's raises for an unknown user)
+            if new_folder or ".." in located.parts:
+                return os.path.relpath(os.path.realpath(located), os.path.realpath(new_folder or os.curdir))
+            return str(located)
+
+        spec = msgspec.convert(msgspec.to_builtins(self), Spec)
+        for data in (*walk(spec.params), *by_name(spec.buffers).values(), *by_name(spec.globals).values()):
+            if data.init is not None and data.init.lower().endswith(".npy"):
+                data.init = move(data.init)
+        if spec.options and spec.options.reference:
+            spec.options.reference = move(spec.options.reference)
+        return spec
+
+
+class Request(msgspec.Struct):
+    """A spec from a user, with the top-level keys that set scalar parameters taken out of it."""
+
+    spec: Spec = msgspec.field(default_factory=Spec)
+    scalars: dict[str, Number | list[Number]] = msgspec.field(default_factory=dict)
+
+
+def walk(params: list[Param] | None) -> Iterator[Param]:
+    for param in params or ():
+        yield param
+        yield from walk(param.fields)
+
+
+def by_name(entries: list[Data] | dict[str, Data] | None) -> dict[str, Data]:
+    """`buffers` and `globals` are an object, or a list of entries that have names."""
+    if not isinstance(entries, list):
+        return entries or {}
+    named = {entry.name: entry for entry in entries if entry.name}
+    if len(named) < len(entries):
+        raise InputError("each entry in a list of buffers or globals needs a name of its own")
+    return named
+
+
+def parse_json(text: str, origin: str) -> Any:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in found:
+                raise ValueError(f"the key {key!r} appears twice")
+            found[key] = value
+        return found
+
+    try:
+        return json.loads(text, object_pairs_hook=unique)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{origin}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{origin}: {error}") from None
+
+
+def to_request(content: object, origin: str, folder: Path) -> Request:
+    """`folder` is what the spec's paths are relative to."""
+    if not isinstance(content, Mapping):
+        raise InputError(f'{origin}: a launch spec is a JSON object, such as {{"n": 1024}}')
+    if isinstance(content.get("kernels"), list):
+        raise InputError(f"{origin} is a launch file, which is read by itself from beside its cubin, not one spec")
+    keys = {key: value for key, value in content.items() if key in Spec.__struct_fields__}
+    scalars = {}
+    try:
+        spec = msgspec.convert(keys, Spec, strict=False)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise InputError(f"{origin}: {error}") from None
+    for key in content.keys() - keys.keys():
+        try:
+            scalars[key] = msgspec.convert(content[key], Number | list[Number])
+        except msgspec.ValidationError:
+            known = ", ".join(Spec.__struct_fields__)
+            raise InputError(f"{origin}: {key!r} is not given a number, and is none of the keys {known}") from None
+    return Request(spec.paths_moved(folder), dict(sorted(scalars.items())))
+
+
+def read_request(args: Mapping[str, Any] | StrPath | None) -> Request:
+    """From a mapping, from JSON text, or from the file that holds it."""
+    if args is None:
+        return Request()
+    if isinstance(args, Mapping):
+        return to_request(args, "args", Path())
+    if isinstance(args, str) and args.lstrip().startswith(("{", "[")):
+        return to_request(parse_json(args, "--args"), "--args", Path())
+    path = Path(args)
+    return to_request(parse_json(read_text(path, MAX_SPEC_BYTES), str(path)), str(path), path.parent)
