@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from warpsmith.binary import elf
 from warpsmith.binary.attributes import SHT_CUDA_INFO, Attribute, Kind, read_attributes
 from warpsmith.binary.elf import DamageError, Elf, Section, Symbol, reading
+from warpsmith.binary.relocations import Relocation, RelocationTables, read_relocations
 from warpsmith.diagnostics import InputError
 from warpsmith.files import MIB, StrPath, read_bytes
 from warpsmith.targets import ARCHITECTURES, Target
@@ -96,6 +97,32 @@ class Cubin:
     def to_bytes(self) -> bytes:
         return self.elf.image
 
+    @property
+    def has_new_abi(self) -> bool:
+        return self.elf.header.ident[ABI_VERSION_BYTE] >= FIRST_NEW_ABI
+
+    @property
+    def is_relocatable(self) -> bool:
+        return self.elf.header.type == elf.ET_REL
+
+    @property
+    def has_mercury_code(self) -> bool:
+        """From sm_100 the file holds a second form of the code, which Warpsmith keeps as it is."""
+        return any(name.startswith(".nv.capmerc") for name in self.elf.by_name)
+
+    @cached_property
+    def relocations(self) -> dict[int, RelocationTables]:
+        """By the number of the section that they patch."""
+        with reading(self.name):
+            return read_relocations(self.elf)
+
+    def code_relocations(self, function: str) -> list[Relocation]:
+        return [row for rows in self.relocations.get(self.code[function].number, {}).values() for row in rows]
+
+    def constants_section(self, function: str) -> Section | None:
+        """The bank in which ptxas keeps a function's own constants and jump tables."""
+        return self.elf.by_name.get(f".nv.constant2.{function}")
+
     def info_section(self, function: str) -> Section | None:
         section = self.elf.by_name.get(f".nv.info.{function}")
         return section if section and section.number in self.attributes else None
@@ -173,12 +200,12 @@ class Cubin:
         if section is None:
             return 0
         # The reserved part is added when the file is linked.
-        reserved = 0 if self.elf.header.type == elf.ET_REL else self.target.architecture.shared_section_reserve
+        reserved = 0 if self.is_relocatable else self.target.architecture.shared_section_reserve
         return section.size - reserved if section.size >= reserved else section.size
 
     def _target(self) -> Target:
         header = self.elf.header
-        if header.ident[ABI_VERSION_BYTE] >= FIRST_NEW_ABI:
+        if self.has_new_abi:
             number, specific = header.flags >> 8 & 0xFF, header.flags & NEW_ACCELERATOR_FLAG
         else:
             number, specific = header.flags & 0xFF, header.flags & OLD_ACCELERATOR_FLAG

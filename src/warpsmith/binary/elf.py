@@ -174,7 +174,7 @@ class Elf:
                 resized.append(section)
         layout = _Layout(self, {section: contents[section.number] for section in resized})
         for section in self.sections:
-            row = headers.get(section.number, section)._replace(offset=layout.moved(section.offset))
+            row = headers.get(section.number, section)._replace(offset=layout.start(section))
             if section.number in contents:
                 row = row._replace(size=len(contents[section.number]))
             SECTION.pack_into(image, self.header.shoff + section.number * SECTION.size, *row[2:])
@@ -193,7 +193,8 @@ class _Layout:
 
     def __init__(self, elf: Elf, contents: Mapping[Section, bytes]) -> None:
         self._contents = contents
-        self._sections = sorted(contents, key=lambda section: section.offset)
+        self._sections = sorted(contents, key=lambda section: (section.offset, section.file_size))
+        self._ranks = {section.number: rank for rank, section in enumerate(self._sections)}
         self._ends = [section.offset + section.file_size for section in self._sections]
         unit = min(MAX_ALIGNMENT, max(8, *(section.addralign for section in elf.sections if section.file_size)))
         growths = [len(contents[section]) - section.file_size for section in self._sections]
@@ -207,6 +208,11 @@ class _Layout:
 
     def moved(self, offset: int) -> int:
         return offset + self._shifts[bisect_right(self._ends, offset)]
+
+    def start(self, section: Section) -> int:
+        if section in self._contents:
+            return section.offset + self._shifts[self._ranks[section.number]]
+        return self.moved(section.offset)
 
     def segment(self, segment: Segment) -> Segment:
         if not segment.filesz:
