@@ -37,7 +37,8 @@ def read_entries(ptx: str) -> dict[str, Entry]:
         if kind == "entry" and (header := _ENTRY.match(body)):
             declarations = filter(str.strip, (header[2] or "").split(","))
             usage = Usage(
-                two_dimensional="%ctaid.y" in body or "%tid.y" in body,
+                # Code that reads all three indices, as cooperative groups do, is usually flattening them.
+                two_dimensional=("%ctaid.y" in body or "%tid.y" in body) and "%tid.z" not in body,
                 dynamic_shared=any(re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$\[])", body) for name in dynamic),
             )
             entries[header[1]] = Entry([_param(index, text, body) for index, text in enumerate(declarations)], usage)

@@ -1,8 +1,10 @@
 """The GPU as the rest of the program sees it."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 from warpsmith.diagnostics import InputError
@@ -83,16 +85,14 @@ class Gpu:
         The cubins have been through `execute`, which finds the memory that needs restoring between samples.
         """
         count = len(cubins)
-        # Loading and launching both go A B, B A, so neither cubin is the one that always comes first.
+        # Loaded A B, B A, so that neither cubin is the one that always comes first.
         slots = [index for copy in range(MODULE_COPIES) for index in range(count)[:: -1 if copy % 2 else 1]]
         self._load([cubins[index] for index in slots], launch)
         self._call("calibrate", flush_l2)
-        taken = 0
+        schedule = shuffled_rounds(slots)
 
         def sample(rounds: int) -> list[list[float]]:
-            nonlocal taken
-            order = [position % len(slots) for position in range(taken * count, (taken + rounds) * count)]
-            taken += rounds
+            order = [slot for turn in islice(schedule, rounds) for slot in turn]
             subject = " or ".join(dict.fromkeys(cubin.name for cubin in cubins)) + ", while being timed"
             seconds = count * self.timeout + len(order) * SECONDS_BETWEEN_SAMPLES
             times = self._run("time", order, flush_l2, subject=subject, seconds=seconds)
@@ -147,6 +147,21 @@ class Gpu:
             if isinstance(error, KernelError) and printed:
                 raise KernelError(f"{error}\n{printed}") from None
             raise
+
+
+def shuffled_rounds(slots: Sequence[int]) -> Iterator[list[int]]:
+    """Endless rounds that launch one copy of each cubin. `slots` says which cubin each copy is of.
+
+    On an H200 a memory-bound kernel's time swings by 3% from one launch to the next, in a short cycle. Any fixed
+    order can fall into step with that, and A B B A did. So the order is random, but each cubin leads equally often.
+    """
+    copies = [[slot for slot, owner in enumerate(slots) if owner == cubin] for cubin in sorted(set(slots))]
+    while True:
+        for own in copies:
+            random.shuffle(own)
+        rounds = [list(turn[:: -1 if number % 2 else 1]) for number, turn in enumerate(zip(*copies, strict=True))]
+        random.shuffle(rounds)
+        yield from rounds
 
 
 def open_gpu(*, timeout: float = DEFAULT_TIMEOUT) -> Gpu:

@@ -86,7 +86,7 @@ def _serve(service: str, connection: Connection) -> None:
         method, arguments = connection.recv()
         try:
             answer = getattr(served, method)(*arguments)
-        except WarpsmithError as error:
+        except (WarpsmithError, MemoryError) as error:
             answer = error
         connection.send(answer)
 

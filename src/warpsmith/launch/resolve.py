@@ -25,6 +25,7 @@ MAX_SHARED_BYTES = 1 << 20
 
 def resolve(cubin: Cubin, request: Request, launch_file: Path | None) -> Launch:
     kernel = cubin.kernels[select_kernel(cubin.kernels, request.spec.kernel)]
+    launch_file = request.launch_file or launch_file
     stored = read_launch_file(launch_file, kernel.name) if launch_file else None
     base, origin = spec_from_sizes(kernel), "a guess from the sizes of the cubin's parameters"
     if stored:

@@ -104,6 +104,8 @@ class Request(msgspec.Struct):
 
     spec: Spec = msgspec.field(default_factory=Spec)
     scalars: dict[str, Number | list[Number]] = msgspec.field(default_factory=dict)
+    launch_file: Path | None = None
+    """Set if the user gave a whole launch file in place of one spec."""
 
 
 def walk(params: list[Param] | None) -> Iterator[Param]:
@@ -143,8 +145,6 @@ def to_request(content: object, origin: str, folder: Path) -> Request:
     """`folder` is what the spec's paths are relative to."""
     if not isinstance(content, Mapping):
         raise InputError(f'{origin}: a launch spec is a JSON object, such as {{"n": 1024}}')
-    if isinstance(content.get("kernels"), list):
-        raise InputError(f"{origin} is a launch file, which is read by itself from beside its cubin, not one spec")
     keys = {key: value for key, value in content.items() if key in Spec.__struct_fields__}
     scalars = {}
     try:
@@ -169,4 +169,7 @@ def read_request(args: Mapping[str, Any] | StrPath | None) -> Request:
     if isinstance(args, str) and args.lstrip().startswith(("{", "[")):
         return to_request(parse_json(args, "--args"), "--args", Path())
     path = Path(args)
-    return to_request(parse_json(read_text(path, MAX_SPEC_BYTES), str(path)), str(path), path.parent)
+    content = parse_json(read_text(path, MAX_SPEC_BYTES), str(path))
+    if isinstance(content, dict) and isinstance(content.get("kernels"), list):
+        return Request(launch_file=path)
+    return to_request(content, str(path), path.parent)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import ceil, floor, sqrt
+from math import ceil, exp, sqrt
 
 import numpy as np
 
@@ -15,7 +15,7 @@ BUDGET_SECONDS = 2.0
 BATCH_SECONDS = 0.03
 MAX_BATCH = 64
 MIN_SAMPLES = 6
-"""The fewest whose range holds the median with 95% confidence."""
+"""With fewer, even one cubin winning every round is not significant at 95%."""
 SETTLED_SAMPLES = 64
 MAX_SAMPLES = 100_000
 TIGHT = 0.001
@@ -23,6 +23,8 @@ TIGHT = 0.001
 SMALLEST_EFFECT = 0.005
 SMALLEST_EFFECT_MS = 1e-4
 """Below either, identical code differs as much by where it was loaded and by the steps of the clock."""
+TRIMMED = 0.1
+"""The share of samples left out at each end."""
 Z_95 = 1.959964
 
 
@@ -33,11 +35,26 @@ class Speedup:
     verdict: Verdict
 
 
-def median_interval(values: Sequence[float]) -> tuple[float, float]:
-    """The order statistics that hold the median with 95% confidence, whatever the distribution."""
-    ordered = sorted(values)
-    outside = max(0, floor((len(ordered) - Z_95 * sqrt(len(ordered)) - 1) / 2))
-    return ordered[outside], ordered[-1 - outside]
+def _student_95(freedom: int) -> float:
+    """Fisher's expansion of the t quantile: within 1% from 5 degrees of freedom up."""
+    z = Z_95
+    return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+
+
+def centre(values: Sequence[float]) -> tuple[float, float, float]:
+    """The trimmed geometric mean, and its 95% interval by Tukey and McLaughlin. Too few values give their range.
+
+    A mean would follow an interrupted launch. A median would jump between the two speeds that some kernels have.
+    """
+    logs = np.sort(np.log(values))
+    cut = int(TRIMMED * len(logs))
+    kept = logs[cut : len(logs) - cut]
+    middle = float(kept.mean())
+    if len(logs) < MIN_SAMPLES:
+        return exp(middle), exp(logs[0]), exp(logs[-1])
+    spread = float(np.clip(logs, kept[0], kept[-1]).std(ddof=1))
+    reach = _student_95(len(kept) - 1) * spread * sqrt(len(logs)) / len(kept)
+    return exp(middle), exp(middle - reach), exp(middle + reach)
 
 
 def summarise(times: Sequence[float], *, l2_flushed: bool) -> Timing:
@@ -59,13 +76,12 @@ def _ratios(times: Sequence[float], baseline: Sequence[float]) -> list[float]:
 
 def speedup(times: Sequence[float], baseline: Sequence[float]) -> Speedup:
     ratios = _ratios(times, baseline)
-    ratio = float(np.exp(np.median(np.log(ratios))))
-    low, high = median_interval(ratios)
+    ratio, low, high = centre(ratios)
     smallest = max(SMALLEST_EFFECT, SMALLEST_EFFECT_MS / float(np.median(baseline)))
     verdict: Verdict = "same"
     if len(ratios) >= MIN_SAMPLES and not low <= 1 <= high and max(ratio, 1 / ratio) > 1 + smallest:
         verdict = "faster" if ratio > 1 else "slower"
-    return Speedup(ratio, (min(low, ratio), max(high, ratio)), verdict)
+    return Speedup(ratio, (low, high), verdict)
 
 
 def measure(timer: Timer, samples: int | None, clock: Callable[[], float] = time.monotonic) -> list[list[float]]:
@@ -88,5 +104,5 @@ def measure(timer: Timer, samples: int | None, clock: Callable[[], float] = time
 def _is_tight(series: list[list[float]]) -> bool:
     if len(series[0]) < SETTLED_SAMPLES:
         return False
-    low, high = median_interval(_ratios(*series) if len(series) > 1 else series[0])
+    _, low, high = centre(_ratios(*series) if len(series) > 1 else series[0])
     return high - low <= TIGHT * (high + low)
