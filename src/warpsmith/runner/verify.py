@@ -53,11 +53,11 @@ def _errors(actual: Array, expected: Array) -> Array:
 
 
 def _typical_magnitude(buffer: Buffer, expected: Array) -> float:
-    """Of the results alone: first contents that were left in place, and a few huge values, do not set the scale."""
+    """Of the results alone: first contents that were left in place, zeros and a few huge values set no scale."""
     results = expected.reshape(-1)[_bits(expected) != _bits(buffer.initial)]
     with np.errstate(invalid="ignore"):
         magnitudes = np.abs(results[:: results.size // CHUNK + 1].astype(np.float64))
-    magnitudes = magnitudes[np.isfinite(magnitudes)]
+    magnitudes = magnitudes[np.isfinite(magnitudes) & (magnitudes != 0)]
     return float(np.quantile(magnitudes, 0.5, method="lower")) if magnitudes.size else 0.0
 
 
