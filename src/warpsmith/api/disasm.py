@@ -46,7 +46,7 @@ def disasm(
     module = lift(cubin, None if kernel is None else [_select(cubin, kernel)])
     notes = _notes(module)
     try:
-        comments = source_comments(cubin)
+        comments = source_comments(cubin, path.stat().st_mtime)
     except InputError as error:
         comments = {}
         notes.append(f"source lines are not shown, because {error}")

@@ -137,7 +137,7 @@ class CubinEditor:
         if placement is None or (old := data_addend(table, row, self._data(section))) <= 0:
             return row
         new = max(0, placement.offset(symbol.value + old) - placement.offset(symbol.value))
-        # ptxas also writes a RELA addend into the bytes.
+        # A REL addend is in the bytes, and some versions of ptxas repeat a RELA addend there.
         if (field := DATA_FIELDS.get(row.type)) and field.unpack_from(self._data(section), row.offset) == (old,):
             field.pack_into(self._data(section), row.offset, new)
         return row._replace(addend=new if table.type == elf.SHT_RELA else 0)

@@ -24,7 +24,7 @@ SET_CONTEXT = 0x90
 class SourceFile(NamedTuple):
     path: str
     size: int
-    """In bytes, when it was compiled."""
+    """In bytes, when it was compiled; 0 if that was not recorded."""
 
 
 class SourceLine(NamedTuple):

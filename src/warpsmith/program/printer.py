@@ -19,7 +19,7 @@ NO_CONTROL = " " * len("[B------:R-:W-:-:S00]")
 Comments = Mapping[str, Mapping[int, str]]
 """By function, then by origin: the comment that goes in front of that instruction."""
 
-_BANK = re.compile(r"c\[0x0\]\[(?=[^]]*`)")
+_BANK = re.compile(r"c\[0x\w+\]\[(?:RZ\+)?(?=[^]]*`)")
 
 
 def base_expression(function: str) -> str:
@@ -110,8 +110,7 @@ class Printer:
         else:
             assert operand is not None
             text = instruction.text(offset, {operand.number: self._symbol_expression(operand)})
-            text = _BANK.sub("c[", text) if operand.relocation in CONSTANT_FIELDS else text
-            return text, text
+            return _BANK.sub("c[", text) if operand.relocation in CONSTANT_FIELDS else text, text
         text = instruction.text(offset, {operand.number: expression})
         return text.replace(expression, shown), text
 

@@ -1,5 +1,6 @@
 """The source lines that a listing shows as comments."""
 
+import math
 from functools import cache
 from pathlib import Path
 
@@ -30,14 +31,15 @@ def source_lines(cubin: Cubin) -> dict[str, dict[int, SourceLine]]:
     }
 
 
-def source_comments(cubin: Cubin) -> dict[str, dict[int, str]]:
-    """A comment wherever the source line changes. It quotes the line if the file is still as long as it was."""
+def source_comments(cubin: Cubin, built: float = math.inf) -> dict[str, dict[int, str]]:
+    """A comment wherever the source line changes. It quotes the line, unless the file has changed since `built`."""
 
     @cache
     def text_of(file: SourceFile) -> list[str]:
         try:
-            unchanged = Path(file.path).stat().st_size == file.size
-            return read_text(Path(file.path), MAX_SOURCE_BYTES).split("\n") if unchanged and file.size else []
+            status = Path(file.path).stat()
+            unchanged = status.st_size == file.size if file.size else status.st_mtime <= built
+            return read_text(Path(file.path), MAX_SOURCE_BYTES).split("\n") if unchanged and status.st_size else []
         except (OSError, InputError):
             return []
 

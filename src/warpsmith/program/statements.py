@@ -33,7 +33,6 @@ _EXPRESSION = re.compile(
          \s*\)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_WITHOUT_BANK = re.compile(r"(?<=\bc\[)(?=[^]]*$)", re.IGNORECASE)
 _HALF_TYPES = {wrapper: kind for kind, wrapper in HALVES.items()}
 
 _SHAPES = {JUMP_TABLE: "nl+", ADDRESS: "l", BEFORE_CALL: "", RAW_RELOCATION: "nnn", RELOCATION: "nn?"}
@@ -115,8 +114,6 @@ class StatementReader:
         before, after = text[:start], text[match.end() :]
         if second := _SYMBOLIC.search(after):
             raise EncodingError("an instruction takes only one label or symbol", match.end() + second.start())
-        if not re.match(r"[^]]*\]\s*\[", after):
-            before = _WITHOUT_BANK.sub("0x0][", before)
         word, number = self._with_stand_in(before, after, control, range(start, match.end()))
         if match.re is _BASE:
             return Parsed(word, self._isa.decode(word), BaseOperand(number))

@@ -19,8 +19,8 @@ def _bits(first: int, count: int) -> int:
     return (1 << count) - 1 << first
 
 
-CONSTANT_FIELDS = {64: _bits(40, 19), 66: _bits(38, 21), 115: _bits(37, 22)}
-"""These fill in both the bank and the offset of `c[bank][offset]`."""
+CONSTANT_FIELDS = {64: _bits(40, 14), 66: _bits(38, 16), 115: _bits(37, 17)}
+"""The offset in `c[bank][offset]`. These also fill in the bank, in the 5 bits above it, so nvdisasm omits that."""
 RELOCATED_BITS = CONSTANT_FIELDS | {
     55: _bits(32, 32),
     ABS32_LO: _bits(32, 32),
