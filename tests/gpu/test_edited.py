@@ -82,8 +82,14 @@ def test_the_edited_sgemm_gives_the_reference_result_only_if_its_loop_is_right(
 def test_a_nop_after_every_third_instruction_changes_no_result(build, edit, kernel):
     original = build("tests/kernels/control_flow.cu")
     edited = edit(original, add_nops)
-    assert read_cubin(edited).code[kernel].size > 1.15 * read_cubin(original).code[kernel].size
     args = {"kernel": kernel, "n": 1024, "options": {"cooperative": kernel == "cooperates", "stack_bytes": 4096}}
     report = run(edited, compare_with=original, args=args, samples=1, timeout=3)
     assert report.correctness.passed, report.correctness
     assert report.printed == ("thread 5 of 1024\n" if kernel == "prints" else "")
+
+
+def test_every_kind_of_control_flow_assembles_with_nops(build, edit):
+    original = build("tests/kernels/control_flow.cu")
+    before, after = read_cubin(original), read_cubin(edit(original, add_nops))
+    assert len(before.kernels) == 6
+    assert all(after.code[kernel].size > 1.15 * before.code[kernel].size for kernel in before.kernels)
