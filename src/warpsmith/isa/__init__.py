@@ -1,1 +1,23 @@
 """One instruction: its syntax, control code, encoding and operand roles."""
+
+from warpsmith.isa.codec import InstructionSet, instruction_set
+from warpsmith.isa.control import format_control, parse_control
+from warpsmith.isa.errors import EncodingError
+from warpsmith.isa.instruction import Instruction, Number
+from warpsmith.isa.registers import Register
+from warpsmith.isa.table import has_tables
+from warpsmith.isa.words import CONTROL_MASK, WORD_BYTES
+
+__all__ = [
+    "CONTROL_MASK",
+    "WORD_BYTES",
+    "EncodingError",
+    "Instruction",
+    "InstructionSet",
+    "Number",
+    "Register",
+    "format_control",
+    "has_tables",
+    "instruction_set",
+    "parse_control",
+]

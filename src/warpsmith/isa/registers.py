@@ -1,0 +1,68 @@
+"""Which registers an instruction reads and writes. Everything that needs to know asks here."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from warpsmith.isa.fields import Field
+from warpsmith.isa.forms import Form
+from warpsmith.isa.words import GUARD_SHIFT
+
+PREDICATES = 7
+
+_PREDICATE_BANKS = {"PR": "P", "UPR": "UP"}
+"""Operands that stand for all predicates at once, under the mask that ends the instruction."""
+
+
+class Register(NamedTuple):
+    file: str
+    """`R`, `UR`, `P`, `UP`, or `B` for a convergence barrier."""
+    index: int  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"{self.file}{self.index}"
+
+
+class Access(NamedTuple):
+    """How many registers an operand reads and writes, from the one that it names."""
+
+    field: Field
+    read: int
+    written: int
+
+    @property
+    def width(self) -> int:
+        return max(self.read, self.written)
+
+    @property
+    def alignment(self) -> int:
+        """A pair starts at an even register, and anything wider at a multiple of four."""
+        return 1 if self.width < 2 else 2 if self.width == 2 or self.field.kind == "UR" else 4
+
+
+def accesses(form: Form, word: int) -> tuple[Access, ...] | None:
+    """One for each field, then one for a hidden descriptor. `None` if the tables lack them."""
+    shown = []
+    for field, role in zip(form.fields, form.roles, strict=True):
+        widths = role.widths.get(word & role.mask)
+        if widths is None:
+            return None
+        shown.append(Access(field, *widths))
+    return (*shown, Access(form.descriptor, 2, 0)) if form.descriptor else tuple(shown)
+
+
+def touched(
+    form: Form, marks: Sequence[str], operands: Sequence[Access], word: int, *, writing: bool
+) -> Iterator[Register]:
+    guard = word >> GUARD_SHIFT & PREDICATES
+    if guard != PREDICATES and not writing:
+        yield Register(form.guard, guard)
+    for field, read, written in operands:
+        first = field.value(word)
+        if first != field.zero:
+            yield from (Register(field.kind, first + step) for step in range(written if writing else read))
+    for mark in marks:
+        position, _, token = mark.partition(":")
+        if token in _PREDICATE_BANKS and writing == (position == "1"):
+            last = form.fields[-1]
+            mask = last.value(word) if form.layout.endswith(", #") else -1
+            yield from (Register(_PREDICATE_BANKS[token], index) for index in range(PREDICATES) if mask >> index & 1)

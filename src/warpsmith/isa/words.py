@@ -1,0 +1,37 @@
+"""The parts of a 128-bit instruction word that every form shares."""
+
+from collections.abc import Iterator
+
+WORD_BYTES = 16
+WORD_BITS = 128
+WORD_MASK = (1 << WORD_BITS) - 1
+
+OPCODE_MASK = 0xFFF
+
+GUARD_SHIFT = 12
+GUARD_MASK = 0xF << GUARD_SHIFT
+GUARD_NEGATED = 0x8 << GUARD_SHIFT
+UNGUARDED = 0x7 << GUARD_SHIFT
+
+CONTROL_SHIFT = 105
+CONTROL_MASK = 0x1FFFF << CONTROL_SHIFT
+
+REUSE_SHIFT = 122
+REUSE_MASK = 0xF << REUSE_SHIFT
+
+
+def bits_of(mask: int) -> Iterator[int]:
+    """Each set bit of a mask, as a mask, from the lowest."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest
+        mask ^= lowest
+
+
+def spans_of(mask: int) -> Iterator[tuple[int, int]]:
+    """Each run of set bits, as its first position and its length."""
+    while mask:
+        lowest = mask & -mask
+        run = mask & ~(mask + lowest)
+        yield lowest.bit_length() - 1, run.bit_count()
+        mask ^= run

@@ -1,0 +1,1 @@
+"""Programs that generate Warpsmith's data. They are not part of the package."""

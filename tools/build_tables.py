@@ -1,0 +1,56 @@
+"""Rebuilds the encoding tables: `python -m tools.build_tables sm_90`. docs/tables.md describes the method."""
+
+import argparse
+import logging
+from itertools import chain
+
+from tools.learn.catalogue import compile_catalogue
+from tools.learn.corpus import distinct_words, first_seeds, take_census
+from tools.learn.explore import Explorer, opcode_sweep
+from tools.learn.habits import with_habits
+from tools.learn.roles import learn_roles
+from tools.libraries import TRAINING, library_cubins
+from warpsmith.binary import read_cubin
+from warpsmith.files import write_atomically
+from warpsmith.isa.table import pack, table_path
+from warpsmith.targets import ARCHITECTURES, Architecture, parse_target
+from warpsmith.toolchain.tools import tool_version
+
+log = logging.getLogger("tables")
+
+_CENSUS_ROUNDS = 8
+
+
+def build(architecture: Architecture) -> bytes:
+    paths = chain.from_iterable(library_cubins(package, architecture) for package in TRAINING)
+    words = distinct_words(chain([compile_catalogue(architecture)], map(read_cubin, paths)))
+    log.info("%s: %d distinct words of compiled code", architecture.name, len(words))
+    explorer = Explorer(architecture)
+    explorer.explore(first_seeds(words), opcode_sweep())
+    for _ in range(_CENSUS_ROUNDS):
+        census, known = take_census(words, explorer.forms), len(explorer.all_forms())
+        explorer.explore([*census.strays, *chain.from_iterable(census.variants.values())])
+        if len(explorer.all_forms()) == known:
+            break
+    if census.strays:
+        raise SystemExit(f"no form holds these compiled words: {[hex(word) for word in census.strays[:10]]}")
+    forms = with_habits(explorer.all_forms(), census)
+    log.info("%s: %d forms from %d probes", architecture.name, len(forms), explorer.probes)
+    learn_roles(forms, architecture)
+    origin = {"nvdisasm": tool_version("nvdisasm"), "nvcc": tool_version("nvcc"), "libraries": " ".join(TRAINING)}
+    return pack(forms, origin)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("architectures", nargs="*", help="such as sm_90; all of them by default")
+    parser.add_argument("--verbose", "-v", action="store_true")
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.DEBUG if options.verbose else logging.INFO, format="%(asctime)s %(message)s")
+    for architecture in [parse_target(name).architecture for name in options.architectures] or ARCHITECTURES.values():
+        write_atomically(table_path(architecture), build(architecture))
+        log.info("wrote %s", table_path(architecture))
+
+
+if __name__ == "__main__":
+    main()
