@@ -190,3 +190,7 @@ def test_the_grown_file_is_well_formed(old, new):
     assert all(section.size % 128 == 0 for section in new.code.values())
     assert ".text.add:" in tool_output(new.to_bytes(), "nvdisasm")
     assert new.kernels == old.kernels
+
+
+def test_the_grown_file_can_be_edited_again(new):
+    assert [function.obstacles for function in lift(new).functions.values() if function.obstacles] == []

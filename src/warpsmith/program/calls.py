@@ -79,13 +79,23 @@ class ReturnAddressFinder:
                 self._relative_calls(calls)
             elif self._return_registers:
                 # Before sm_90 a CALL to a plain label is usually just a branch. With a MOV, it lost its symbol.
-                self._relative_calls([call for call in calls if self._in_block(self._holding(call + 1), call)])
+                self._relative_calls([call for call in calls if self._in_block(self._returning(call), call)])
         for counter in self._counters:
             self._program_counter(counter)
         return self._found
 
     def _holding(self, position: int) -> list[int]:
         return self._moves.get(position * WORD_BYTES, [])
+
+    def _returning(self, call: int) -> list[int]:
+        """The MOVs that hold the offset after a call. In code that was edited before, NOPs may come between."""
+        after = call + 1
+        while not self._holding(after) and after in self._code and self._code[after].opcode == "NOP":
+            after += 1
+        return self._holding(after)
+
+    def _hold(self, move: int) -> None:
+        self._found.offsets[move] = self._code[move].numbers[0].value
 
     def _register(self, move: int) -> int:
         return self._code[move].highest_register
@@ -99,17 +109,17 @@ class ReturnAddressFinder:
 
     def _relative_calls(self, calls: Sequence[int]) -> None:
         """A constant can equal a return address. But every call of a subroutine passes that in the same register."""
-        used = [{self._register(move) for move in self._holding(call + 1)} for call in calls]
+        used = [{self._register(move) for move in self._returning(call)} for call in calls]
         shared = set.intersection(*used) if used else set()
         shared = shared & self._return_registers or shared
         for call in calls:
-            moves = self._holding(call + 1)
+            moves = self._returning(call)
             if len(moves) > 1:
                 moves = [move for move in moves if self._register(move) in shared]
             if len(moves) > 1:
                 moves = self._in_block(moves, call)
             if len(moves) == 1:
-                self._found.offsets[moves[0]] = (call + 1) * WORD_BYTES
+                self._hold(moves[0])
             else:
                 self._found.obstacles.append(f"the return address of the CALL at {call * WORD_BYTES:#x} was not found")
 
@@ -120,10 +130,12 @@ class ReturnAddressFinder:
         if call == counter + 1 and "NOINC" not in self._code[call].modifiers:
             self._found.adjacent.add(counter)
             return
-        own, back = ([move for move in self._holding(at) if counter < move < call] for at in (counter, call + 1))
+        holders = self._holding(counter), self._returning(call)
+        own, back = ([move for move in moves if counter < move < call] for moves in holders)
         if len(own) == len(back) == 1:
             self._found.anchors.add(counter)
-            self._found.offsets |= {own[0]: counter * WORD_BYTES, back[0]: (call + 1) * WORD_BYTES}
+            self._hold(own[0])
+            self._hold(back[0])
         else:
             self._found.obstacles.append(
                 f"the use of the address from the LEPC at {counter * WORD_BYTES:#x} is not known"

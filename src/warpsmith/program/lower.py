@@ -134,17 +134,23 @@ class _FunctionLowerer:
                 self._refuse(statement, "this LEPC must stay just before its CALL", hint)
 
     @cached_property
-    def _table_lengths(self) -> set[tuple[int | str, int]]:
-        marks = (statement.mark(JUMP_TABLE) for statement in self._original.statements())
-        return {(mark.values[0], len(mark.values)) for mark in marks if mark}
+    def _constants(self) -> bytes:
+        section = self._base.constants_section(self._name)
+        return self._base.elf.contents(section) if section else b""
+
+    @cached_property
+    def _old_tables(self) -> set[bytes]:
+        return {calls.jump_table(branch.targets) for branch in self._old_marks.branches}
 
     def _jump_table(self, offset: int, statement: Statement, mark: Mark) -> None:
         at, targets = int(mark.values[0]), tuple(self._labels[str(label)] for label in mark.values[1:])
         self._marks.branches.append(IndirectBranch(offset, targets))
-        if (at, len(mark.values)) not in self._table_lengths:
+        table = calls.jump_table(targets)
+        old = self._constants[at : at + len(table)] if at >= 0 else b""
+        if len(old) != len(table) or old not in self._old_tables:
             hint = "A jump table's labels can change, but not its place or its length."
             self._refuse(statement, f"{self._name} has no jump table of {len(targets)} entries at {at:#x}", hint)
-        elif self._tables.setdefault(at, calls.jump_table(targets)) != calls.jump_table(targets):
+        elif self._tables.setdefault(at, table) != table:
             self._refuse(statement, f"another branch gives the jump table at {at:#x} other labels")
 
     def _check_move(self) -> Iterator[Problem]:
@@ -167,10 +173,9 @@ class _FunctionLowerer:
                     yield self._module.problem(statement, "code has moved, and this code offset is a number", hint)
 
     def _move_pointers(self, entries: dict[int, int]) -> None:
-        section = self._base.constants_section(self._name)
         code = (statement.instruction for statement in self._original.statements())
-        if section and any(found and calls.calls_through_pointer(found) for found in code):
-            for at, entry in calls.find_pointers(self._base.elf.contents(section), entries).items():
+        if self._constants and any(found and calls.calls_through_pointer(found) for found in code):
+            for at, entry in calls.find_pointers(self._constants, entries).items():
                 self._editor.set_constant(self._name, at, calls.POINTER.pack(entries[entry]))
 
     def _set_marks(self, *, edited: bool, moved: bool) -> None:

@@ -57,6 +57,8 @@ class StatementReader:
     def __init__(self, base: Cubin) -> None:
         self._isa = instruction_set(base.target.architecture)
         self._names = SymbolNames(base)
+        self._stand_ins: dict[tuple[str, str, int], tuple[int, int]] = {}
+        """Branches that differ only in their label are encoded once."""
 
     def instruction(self, text: str, control: int, address: int) -> Parsed:
         marks: tuple[Mark, ...] = ()
@@ -114,7 +116,10 @@ class StatementReader:
         before, after = text[:start], text[match.end() :]
         if second := _SYMBOLIC.search(after):
             raise EncodingError("an instruction takes only one label or symbol", match.end() + second.start())
-        word, number = self._with_stand_in(before, after, control, range(start, match.end()))
+        key = before, after, control
+        if key not in self._stand_ins:
+            self._stand_ins[key] = self._with_stand_in(*key, range(start, match.end()))
+        word, number = self._stand_ins[key]
         if match.re is _BASE:
             return Parsed(word, self._isa.decode(word), BaseOperand(number))
         kind = _HALF_TYPES.get(match["wrapper"].lower()) or (int(relocation.values[0]) if relocation else None)
