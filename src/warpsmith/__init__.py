@@ -8,9 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from warpsmith.api.assemble import Assembly, assemble
     from warpsmith.api.codec import decode, encode
     from warpsmith.api.compile import compile
     from warpsmith.api.demo import demo
+    from warpsmith.api.disasm import Disassembly, disasm
     from warpsmith.api.doctor import doctor
     from warpsmith.api.run import run
     from warpsmith.diagnostics import InputError, ToolError, WarpsmithError
@@ -18,18 +20,26 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Assembly",
+    "Disassembly",
     "InputError",
     "ToolError",
     "WarpsmithError",
+    "assemble",
     "compile",
     "decode",
     "demo",
+    "disasm",
     "doctor",
     "encode",
     "run",
 ]
 
 _HOMES = {
+    "Assembly": "api.assemble",
+    "Disassembly": "api.disasm",
+    "assemble": "api.assemble",
+    "disasm": "api.disasm",
     "InputError": "diagnostics",
     "ToolError": "diagnostics",
     "WarpsmithError": "diagnostics",

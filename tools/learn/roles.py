@@ -30,7 +30,7 @@ _INDIRECT = frozenset(("BRX", "BRXU", "CALL", "JMP", "JMX", "JMXU", "RET", "RTT"
 _ENDING = frozenset(("BPT", "BRA", "EXIT", "KILL"))
 """These are probed under a guard, so that the code after them stays reachable."""
 _PROBE_GUARD = 6
-_WRITES_BARRIER = frozenset(("BMOV", "BSSY"))
+_BARRIER = {"BSSY": (0, 1), "BREAK": (1, 1)}
 _NO_WIDTH = frozenset(("-", "~", "!", "|", ".reuse"))
 _SIZING_BITS = 4
 """A number this small may set a width, as a texture's channel mask does."""
@@ -174,19 +174,10 @@ def _covering(entries: dict[int, str], first: int) -> list[int]:
 
 
 def _unmeasured(form: Form) -> Widths:
-    """Also for convergence barriers, which nvdisasm does not track."""
-    widths = []
-    for index, field in enumerate(form.fields):
-        if field.kind == "B":
-            widths.append((0, 1) if form.mnemonic in _WRITES_BARRIER and "," not in _before(form, index) else (1, 0))
-        else:
-            widths.append(((2 if field.kind.endswith("R") else 1) * (field.kind in _TRACKED), 0))
-    return widths
-
-
-def _before(form: Form, index: int) -> list[str]:
-    tokens = form.layout.split()
-    return tokens[: [at for at, token in enumerate(tokens) if token in ("#", "B", "SB", *_TRACKED)][index]]
+    """Also for convergence barriers, which nvdisasm does not track. BMOV writes its first operand."""
+    barrier = (0, 1) if form.mnemonic == "BMOV" and form.layout.startswith("B") else _BARRIER.get(form.mnemonic, (1, 0))
+    widths = {"B": barrier, "R": (2, 0), "UR": (2, 0), "P": (1, 0), "UP": (1, 0)}
+    return [widths.get(field.kind, (0, 0)) for field in form.fields]
 
 
 def _placed(form: Form, word: int, numbers: dict[int, int]) -> int:

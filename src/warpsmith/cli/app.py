@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from warpsmith import __version__
-from warpsmith.cli import compile, demo, doctor, run
+from warpsmith.cli import assemble, compile, demo, disasm, doctor, run
 from warpsmith.cli.options import BAD_INPUT
 from warpsmith.diagnostics import WarpsmithError
 
@@ -35,6 +35,8 @@ def _warpsmith(
 
 app.command("demo")(demo.show_demo)
 app.command("compile")(compile.compile_source)
+app.command("disasm")(disasm.disasm)
+app.command("assemble")(assemble.assemble)
 app.command("run")(run.run_kernel)
 app.command("doctor")(doctor.examine)
 
