@@ -73,8 +73,11 @@ def text_disagreements(architecture: Architecture, draws: int, seed: int = 0) ->
                 break
             texts.append(instruction.text(address))
             words.append(isa.encode(texts[-1] + instruction.hidden, word & CONTROL_MASK, address))
-            if words[-1] != word:
-                failures.append(Disagreement(word, f"{texts[-1]}{instruction.hidden} is {words[-1]:#x}", "nothing"))
+            if instruction.hidden and not instruction.relative:  # Without annotations, the text still reads the same.
+                texts.append(texts[-1])
+                words.append(isa.encode(texts[-1], word & CONTROL_MASK))
+            if isa.encode(instruction.text() + instruction.hidden, word & CONTROL_MASK) != word:
+                failures.append(Disagreement(word, f"{instruction} encodes to another word", "nothing"))
     for word, ours, theirs in zip(words, texts, disassemble(words, architecture), strict=True):
         # Beside a yield and two reuse flags, nvdisasm forgets that one form of IMAD is a move.
         optional = ".MOV" if word & REUSE_MASK and not word & HOLD_BIT else ""

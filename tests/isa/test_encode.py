@@ -25,7 +25,7 @@ def instruction(text):
     ("typed", "clean"),
     [
         ("fadd.ftz r0,-|r1|,r2", "FADD.FTZ R0, -|R1|, R2"),
-        ("FADD.RZ.FTZ\tR0 , R1 , 1.50", "FADD.FTZ.RZ R0, R1, 1.5"),
+        ("FADD.FTZ.RZ\tR0 , R1 , 1.50", "FADD.FTZ.RZ R0, R1, 1.5"),
         ("FADD R0, R1, 0f3FC00000", "FADD R0, R1, 1.5"),
         ("FMUL R0, R1, 0.1", "FMUL R0, R1, 0.10000000149011611938"),
         ("IADD3 R0, R1, 16, RZ", "IADD3 R0, R1, 0x10, RZ"),
@@ -51,7 +51,8 @@ def test_other_spellings_give_the_same_bits(typed, clean):
         ("@P0 FADD.FZT R0, R1, R2", ".FZT", r"does not take \.FZT(.|\n)*\.FTZ"),
         ("FADD R0, R1", "R0", "no form with these operands(.|\n)*FADD <R>, <R>, <R>"),
         ("FADD R0, ~R1, R2", "~", "does not take ~ on operand 2"),
-        ("FADD.RZ.RM R0, R1, R2", "FADD", "combination of modifiers"),
+        ("FADD.RZ.RM R0, R1, R2", "FADD", "these modifiers together"),
+        ("FADD.RZ.FTZ R0, R1, R2", "FADD", "in this order(.|\n)*FADD.FTZ.RZ R0, R1, R2"),
         ("FADD R0, R1, 0x3f800000", "0x3f800000", "floating-point number belongs here"),
         ("FADD R0, R1, 1e39", "1e39", "too large"),
         ("DADD R0, R2, 0.1", "0.1", "cannot be held exactly"),
@@ -112,6 +113,12 @@ def test_illegal_control_codes(line, message):
 def test_roles(text, reads, writes):
     found = instruction(text)
     assert (" ".join(map(str, found.reads)), " ".join(map(str, found.writes))) == (reads, writes)
+
+
+def test_the_order_of_types_has_a_meaning():
+    for text in ("F2F.F64.F32 R2, R4", "F2F.F32.F64 R2, R4"):
+        assert instruction(text).text() == text
+        assert not instruction(text).hidden
 
 
 def test_the_highest_register_counts_an_operands_width():

@@ -124,7 +124,7 @@ class Form:
     def bits_for(self, marks: Sequence[str]) -> int | None:
         """Every bit but the fields', the guard's and the control code's; `None` if the form lacks these marks.
 
-        Case does not matter, nor does the order of marks from different groups.
+        Case does not matter. Order does: `F2F.F64.F32` widens, and `F2F.F32.F64` narrows.
         """
         shares: list[list[str]] = [[] for _ in range(len(self.groups) + 1)]
         for mark in map(str.upper, marks):
@@ -137,6 +137,8 @@ class Form:
             if value is None:
                 return None
             chosen |= value
+        if " ".join(self.marks_of(chosen)).upper() != " ".join(marks).upper():
+            return None
         return self.bits | chosen | self.exceptions.get(chosen, self.usual)
 
     def control_fault(self, word: int) -> str:
