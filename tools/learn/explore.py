@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 _EXPLORED_FORMS = 6
 """For one opcode and layout. Compiled code is exempt: each of its words gets a form."""
+_GRAPHICS = frozenset(("AL2P", "ALD", "AST", "CSMTEST", "IPA", "ISBERD", "ISBEWR", "LDTRAM", "OUT", "PIXLD"))
+"""These serve shader stages, which a kernel does not have. Names such as __HIR0X1E0 are placeholders."""
 _WAITING_SEEDS = 64
 _WORDS_A_ROUND = 500_000
 
@@ -86,7 +88,7 @@ class Explorer:
 
     def offer(self, word: int, reading: Reading, compiled: bool = False) -> None:
         family = word & OPCODE_MASK, reading.shape.mnemonic, reading.shape.layout
-        if reading.shape.mnemonic.startswith("_") or reading.shape.guard:  # Names such as __HIR0X1E0 are placeholders.
+        if not compiled and (reading.shape.mnemonic in _GRAPHICS or reading.shape.mnemonic.startswith("__")):
             return
         if compiled or (
             self._attempts[family] < _EXPLORED_FORMS
@@ -109,6 +111,8 @@ class Explorer:
                         forms = self.forms.setdefault(word & OPCODE_MASK, [])
                         forms.append(form)
                         forms.sort(key=decoding_rank)
+                    elif not move:
+                        self._attempts[family] += _EXPLORED_FORMS // 2
         del self._seeds[family]
 
     def _learn_form(self, word: int, reading: Reading, move: bool) -> Inquiry[Form | None]:
@@ -125,7 +129,7 @@ class Explorer:
         )  # fmt: skip
         limited = yield from learn_limits(subject, (yield from learn_control(subject, form)))
         if limited is None:
-            log.info("dropped %s at %#x: its limits do not close", subject.shape, subject.word)
+            log.debug("no %s form fits %#x: its limits do not close", form.mnemonic, subject.word)
         return limited
 
 

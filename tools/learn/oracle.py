@@ -6,19 +6,22 @@ import tempfile
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from warpsmith.diagnostics import ToolError
 from warpsmith.isa.aliases import without_alias
 from warpsmith.isa.control import PLAIN_CONTROL
 from warpsmith.isa.syntax import Shape, shape_of, split
-from warpsmith.isa.words import UNGUARDED, WORD_BYTES
+from warpsmith.isa.words import UNGUARDED, WORD_BYTES, code_of
 from warpsmith.targets import Architecture, Target
 from warpsmith.toolchain.tools import call_tool
 
 NOP = 0x918 | UNGUARDED | PLAIN_CONTROL
 LINE = re.compile(r"/\*([0-9a-f]{4,})\*/ +(\S[^;\n]*?) *;")
+_AMBIGUOUS = "More than one pattern matched"
 _WORDS_A_CALL = 150_000
 _WORTH_SPLITTING = 40_000
 
@@ -49,22 +52,30 @@ def disassemble(words: Sequence[int], architecture: Architecture) -> list[str | 
         return [text for part in parts for text in part]
 
 
-def _call(words: Sequence[int], first: int, architecture: Architecture) -> list[str | None]:
+def _nvdisasm(words: Iterable[int], first: int, architecture: Architecture) -> tuple[CompletedProcess[str], list[int]]:
+    """With the index of each illegal word. One of those empties stdout, but stderr lists them all."""
     name = str(richest_target(architecture)).replace("sm_", "SM")
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(code_of(words))
+        done = call_tool("nvdisasm", "-b", name, "-ndf", "-base", hex(first * WORD_BYTES), file.name)
+    addresses = re.findall(r"error .* at address (0x\w+)", done.stderr)
+    return done, [int(address, 16) // WORD_BYTES - first for address in addresses]
+
+
+def _call(words: Sequence[int], first: int, architecture: Architecture) -> list[str | None]:
     illegal: set[int] = set()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "words")
-        while True:
-            legal = (NOP if index in illegal else word for index, word in enumerate(words))
-            path.write_bytes(b"".join(word.to_bytes(WORD_BYTES, "little") for word in legal))
-            done = call_tool("nvdisasm", "-b", name, "-ndf", "-base", hex(first * WORD_BYTES), path)
-            if not done.returncode:
-                break
-            # One illegal word empties stdout, but stderr lists them all.
-            named = {int(at, 16) // WORD_BYTES - first for at in re.findall(r"at address (0x\w+)", done.stderr)}
-            if named <= illegal:
-                raise ToolError(f"nvdisasm failed:\n{done.stderr[-1000:]}")
-            illegal |= named
+    while True:
+        done, named = _nvdisasm((NOP if at in illegal else word for at, word in enumerate(words)), first, architecture)
+        if not done.returncode:
+            break
+        if _AMBIGUOUS in done.stderr:
+            # That stops nvdisasm without an address. With an illegal word after each suspect, the errors count to it.
+            suspects = [at for at in range(max(named, default=-1) + 1, len(words)) if at not in illegal]
+            reached = _nvdisasm(chain.from_iterable((words[at], 0) for at in suspects), 0, architecture)[1]
+            named.append(suspects[(max(reached, default=-1) + 1) // 2])
+        if illegal.issuperset(named):
+            raise ToolError(f"nvdisasm failed:\n{done.stderr[-1000:]}")
+        illegal.update(named)
     texts: list[str | None] = [None] * len(words)
     for address, text in LINE.findall(done.stdout):
         index = int(address, 16) // WORD_BYTES - first

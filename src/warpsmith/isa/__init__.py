@@ -6,7 +6,7 @@ from warpsmith.isa.errors import EncodingError
 from warpsmith.isa.instruction import Instruction, Number
 from warpsmith.isa.registers import Register
 from warpsmith.isa.table import has_tables
-from warpsmith.isa.words import CONTROL_MASK, WORD_BYTES
+from warpsmith.isa.words import CONTROL_MASK, WORD_BYTES, code_of, words_in
 
 __all__ = [
     "CONTROL_MASK",
@@ -16,8 +16,10 @@ __all__ = [
     "InstructionSet",
     "Number",
     "Register",
+    "code_of",
     "format_control",
     "has_tables",
     "instruction_set",
     "parse_control",
+    "words_in",
 ]

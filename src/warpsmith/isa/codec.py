@@ -1,5 +1,6 @@
 """Decoding and encoding for one architecture. Neither calls nvdisasm, and neither guesses a bit."""
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from warpsmith.diagnostics import InputError
@@ -7,9 +8,9 @@ from warpsmith.isa.control import HOLD_BIT, WAIT_SHIFT
 from warpsmith.isa.encoder import Encoder
 from warpsmith.isa.errors import EncodingError
 from warpsmith.isa.forms import Form, decoding_rank
-from warpsmith.isa.hidden import OPENING, Hidden, bits_annotation, descriptor_annotation, take_annotations
+from warpsmith.isa.hidden import ONLY_DESCRIPTOR, OPENING, Hidden, bits_annotation, descriptor_annotation, take_annotations
 from warpsmith.isa.instruction import Instruction
-from warpsmith.isa.registers import Access
+from warpsmith.isa.memo import Memo
 from warpsmith.isa.table import Table, has_tables, table_path
 from warpsmith.isa.variant import Variant, bits_for, texts_of
 from warpsmith.isa.words import CONTROL_MASK, GUARD_MASK, OPCODE_MASK, REUSE_MASK, WORD_MASK
@@ -18,8 +19,7 @@ from warpsmith.targets import Architecture
 _CODE = WORD_MASK & ~CONTROL_MASK
 _LEGALITY = CONTROL_MASK & (1 << WAIT_SHIFT) - 1 | REUSE_MASK
 """The bits that `Form.control_fault` looks at."""
-_REMEMBERED = 1 << 20
-"""How many words, and how many lines, are kept. This bounds the memory of a long-running process."""
+_LONGEST_TEXT = 1000
 
 
 class _Route:
@@ -42,8 +42,9 @@ class InstructionSet:
         self._encoder = Encoder(table, name)
         self._routes = cache(self._routes_for)
         self._faults = cache(Form.control_fault)
-        self._decoded: dict[int, Instruction | None] = {}
-        self._encoded: dict[str, tuple[Form, int]] = {}
+        self._by_code: Memo[int, Instruction | None] = Memo(self._decode)
+        self._by_word = Memo(self._with_control)
+        self._by_text: Memo[str, Instruction | None] = Memo(self._anywhere)
 
     def _routes_for(self, opcode: int) -> list[_Route]:
         mnemonics = [name for name, opcodes in self.table.mnemonics.items() if opcode in opcodes]
@@ -55,19 +56,20 @@ class InstructionSet:
 
         `showing` masks bits that must appear as a number, even where nvdisasm omits a zero.
         """
+        return self._if_legal(self._decode(word, showing), word) if showing else self._by_word[word]
+
+    def decode_all(self, words: Iterable[int]) -> Iterator[Instruction | None]:
+        return map(self._by_word.__getitem__, words)
+
+    def _with_control(self, word: int) -> Instruction | None:
         # Beside a yield, nvdisasm does not print reuse flags.
-        key = word & _CODE if word & HOLD_BIT or not word & REUSE_MASK else word & _CODE | CONTROL_MASK
-        if showing:
-            instruction = self._decode(word, showing)
-        elif key in self._decoded:
-            instruction = self._decoded[key]
-        else:
-            if len(self._decoded) >= _REMEMBERED:
-                self._decoded.clear()
-            instruction = self._decoded[key] = self._decode(word, 0)
+        hides = word & REUSE_MASK and not word & HOLD_BIT
+        return self._if_legal(self._by_code[word & _CODE if hides else word & _CODE | HOLD_BIT], word)
+
+    def _if_legal(self, instruction: Instruction | None, word: int) -> Instruction | None:
         return None if instruction is None or self._faults(instruction.variant.form, word & _LEGALITY) else instruction
 
-    def _decode(self, word: int, showing: int) -> Instruction | None:
+    def _decode(self, word: int, showing: int = 0) -> Instruction | None:
         found = self._read(word, showing)
         if found is None:
             return None
@@ -92,15 +94,17 @@ class InstructionSet:
             if key not in route.variants:
                 route.variants[key] = self._variant(form, key)
             found = route.variants[key]
-            if found is None or (form.forbidden and form.forbids(shown)) or showing & ~form.field_mask:
+            if found is None or (form.forbidden and form.forbids(shown)) or (showing and showing & ~form.field_mask):
                 continue
             variant, usual = found
             if word & GUARD_MASK not in variant.guards:
                 return None
+            instruction = Instruction(word & _CODE, variant)
             try:
-                return Instruction(word & _CODE, variant), usual and shown == word
-            except EncodingError:
+                instruction.text()
+            except EncodingError:  # A misaligned register.
                 return None
+            return instruction, usual and shown == word
         return None
 
     def _variant(self, form: Form, key: int) -> tuple[Variant, bool] | None:
@@ -128,24 +132,42 @@ class InstructionSet:
 
     def encode(self, text: str, control: int, address: int = 0) -> int:
         """The word for an instruction's text and annotations. A branch target is an address, as is `address`."""
-        found = self._encoded.get(text)
-        if found is None:
-            found = self._choose(text, control, address)
-            if "bits" not in text and not found[0].relative:
-                if len(self._encoded) >= _REMEMBERED:
-                    self._encoded.clear()
-                self._encoded[text] = found
-        word = found[1] | control
-        if fault := self._faults(found[0], word & _LEGALITY):
-            raise EncodingError(fault)
-        return word
+        return self.assemble(text, control, address).word | control
 
-    def _choose(self, text: str, control: int, address: int) -> tuple[Form, int]:
+    def assemble(self, text: str, control: int, address: int = 0) -> Instruction:
+        """As `encode`, but gives the instruction. Its text may spell out a default that nvdisasm would omit."""
+        if len(text) > _LONGEST_TEXT:
+            raise EncodingError(f"an instruction has at most {_LONGEST_TEXT} characters")
+        instruction = self._by_text[text]
+        if instruction is None:
+            variant, word = self._choose(text, control, address)
+            instruction = self._by_word[word | control] or Instruction(word, variant)
+        if fault := self._faults(instruction.variant.form, (instruction.word | control) & _LEGALITY):
+            raise EncodingError(fault)
+        return instruction
+
+    def _anywhere(self, text: str) -> Instruction | None:
+        """For most text that means the same at any address and beside any control code."""
+        descriptor = ONLY_DESCRIPTOR.search(text) if OPENING in text else None
+        found = self._encoder.usual_word(text[: descriptor.start()] if descriptor else text)
+        if found is None or (descriptor and not found[0].form.descriptor):
+            return None
+        variant, word = found
+        instruction = Instruction(word, variant)
+        if descriptor:
+            try:
+                instruction.word = _with_descriptor(variant, word, descriptor[1])
+            except EncodingError:
+                return None
+            instruction.hidden = descriptor_annotation(descriptor[1])
+        return instruction
+
+    def _choose(self, text: str, control: int, address: int) -> tuple[Variant, int]:
         if OPENING not in text:
             return next(self._encoder.words(text, address))
         text, hidden = take_annotations(text)
-        for form, word in self._encoder.words(text, address):
-            annotated = self._annotated(form, word, hidden, control)
+        for variant, word in self._encoder.words(text, address):
+            annotated = self._annotated(variant, word, hidden, control)
             if annotated is not None:
                 return annotated
         raise EncodingError(
@@ -154,21 +176,21 @@ class InstructionSet:
             ("It belonged to the line before it was edited. Delete it to get the compiler's usual bits.",),
         )
 
-    def _annotated(self, form: Form, word: int, hidden: Hidden, control: int) -> tuple[Form, int] | None:
+    def _annotated(self, variant: Variant, word: int, hidden: Hidden, control: int) -> tuple[Variant, int] | None:
         """An annotation may change only what the text does not show."""
         if hidden.descriptor:
-            if form.descriptor is None:
+            if variant.form.descriptor is None:
                 return None
             try:
-                word = word & ~form.descriptor.mask | bits_for(Access(form.descriptor, 2, 0))[hidden.descriptor]
+                word = _with_descriptor(variant, word, hidden.descriptor)
             except EncodingError as error:
                 raise EncodingError(error.message, hidden.column, error.hints) from None
         if not hidden.mask:
-            return form, word
+            return variant, word
         changed = word & ~hidden.mask | hidden.bits
         before, after = self._read(word | control), self._read(changed | control)
         if before and after and before[0].text() == after[0].text():
-            return after[0].variant.form, changed
+            return after[0].variant, changed
         return None
 
     def with_number(self, word: int, index: int, value: int) -> int:
@@ -178,6 +200,11 @@ class InstructionSet:
             raise EncodingError(f"{word:#034x} is not a known instruction")
         field = instruction.variant.form.fields[index]
         return word & ~field.mask | (field.bits(field.fitted(value)) or 0)
+
+
+def _with_descriptor(variant: Variant, word: int, register: str) -> int:
+    access = variant.operands[-1]
+    return word & ~access.field.mask | bits_for(access)[register]
 
 
 @cache

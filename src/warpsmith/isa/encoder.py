@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import combinations, islice
+from operator import getitem
 from typing import NamedTuple
 
 from warpsmith.isa.aliases import alias_of, without_alias
 from warpsmith.isa.errors import EncodingError
+from warpsmith.isa.fields import RELATIVE
 from warpsmith.isa.forms import Form
+from warpsmith.isa.memo import Memo
 from warpsmith.isa.registers import Access, accesses
 from warpsmith.isa.suggestions import no_such_form
-from warpsmith.isa.syntax import ATOM, Shape, column_in, shape_of, split
+from warpsmith.isa.syntax import ATOM, Shape, atom_count, column_in, shape_of, split
 from warpsmith.isa.table import Table
 from warpsmith.isa.variant import Variant, bits_for, guard_field
 from warpsmith.isa.words import GUARD_NEGATED, UNGUARDED
-
-LONGEST_INSTRUCTION = 1000
 
 _SUBTRACTION = re.compile(r"(?<=\w)\s*-\s*(?=\w+\s*\])")
 """As in `[R2-0x10]`, which nvdisasm writes `[R2+-0x10]`."""
@@ -29,6 +31,20 @@ class Candidate(NamedTuple):
     """`None` where the operands' widths depend on one of them."""
 
 
+class _Shortcut(NamedTuple):
+    """The first candidate of a pattern, with the bits of each piece of the text between commas."""
+
+    variant: Variant
+    bits: int
+    pieces: list[Memo[str, int]]
+    alias: str
+
+
+@cache
+def _piece_bits(operands: tuple[Access, ...]) -> Memo[str, int]:
+    return Memo(lambda piece: sum(map(getitem, map(bits_for, operands), split(piece)[1])))
+
+
 class Encoder:
     def __init__(self, table: Table, architecture: str) -> None:
         self._table = table
@@ -36,6 +52,8 @@ class Encoder:
         self.variant = cache(self._variant)
         self.candidates = cache(self._candidates)
         self._by_pattern = cache(self._read_pattern)
+        self._patterns: Memo[str, str] = Memo(lambda piece: split(piece)[0])
+        self._shortcuts = Memo(self._shortcut)
 
     @staticmethod
     def _variant(form: Form, marks: tuple[str, ...], operands: tuple[Access, ...]) -> Variant:
@@ -59,10 +77,35 @@ class Encoder:
         shape, alias = without_alias(shape_of(pattern))
         return shape, alias, self.candidates(shape.mnemonic, shape.layout, shape.marks)
 
-    def words(self, text: str, address: int) -> Iterator[tuple[Form, int]]:
+    def _shortcut(self, patterns: tuple[str, ...]) -> _Shortcut | None:
+        shape, alias, candidates = self._by_pattern(",".join(patterns))
+        if not candidates:
+            return None
+        form, bits, variant = candidates[0]
+        overlapping = any(first.mask & second.mask for first, second in combinations(form.fields, 2))
+        if variant is None or variant.relative or overlapping or shape.guard not in ("", form.guard):
+            return None
+        operands = iter([Access(guard_field(form.guard), 1, 0)] * bool(shape.guard) + list(variant.shown))
+        pieces = [_piece_bits(tuple(islice(operands, atom_count(pattern)))) for pattern in patterns]
+        return _Shortcut(variant, bits | (GUARD_NEGATED * shape.negated if shape.guard else UNGUARDED), pieces, alias)
+
+    def usual_word(self, text: str) -> tuple[Variant, int] | None:
+        """The first of `words`, for most text, without reading again an operand that was met before."""
+        pieces = text.split(",")
+        try:
+            shortcut = self._shortcuts[tuple(map(self._patterns.__getitem__, pieces))]
+            if shortcut is None:
+                return None
+            variant, word, bits, alias = shortcut
+            word += sum(map(getitem, bits, pieces))
+            if alias:
+                _check_alias(alias, variant, word)
+        except EncodingError:
+            return None
+        return None if variant.form.forbidden and variant.form.forbids(word) else (variant, word)
+
+    def words(self, text: str, address: int) -> Iterator[tuple[Variant, int]]:
         """At least one word without a control code, or an `EncodingError`."""
-        if len(text) > LONGEST_INSTRUCTION:
-            raise EncodingError(f"an instruction has at most {LONGEST_INSTRUCTION} characters")
         pattern, atoms = split(text)
         try:
             shape, alias, candidates = self._by_pattern(pattern)
@@ -76,25 +119,25 @@ class Encoder:
         refusals = []
         for candidate in candidates:
             try:
-                word = self._word(candidate, shape, alias, atoms, address)
+                found = self._word(candidate, shape, alias, atoms, address)
             except EncodingError as error:
                 refusals.append(error)
             else:
-                yield candidate.form, word
+                yield found
         if len(refusals) == len(candidates):
             first = max(refusals, key=lambda error: error.column)
             starts = [atom.start() for atom in ATOM.finditer(text)]
             column = starts[first.column] if first.column >= 0 else len(text) - len(text.lstrip())
             raise EncodingError(first.message, column, first.hints)
 
-    def _word(self, candidate: Candidate, shape: Shape, alias: str, atoms: list[str], address: int) -> int:
+    def _word(self, candidate: Candidate, shape: Shape, alias: str, atoms: list[str], address: int) -> tuple[Variant, int]:
         """Here an error's column is the index of the atom at fault, or -1."""
         form, word, variant = candidate
         guarded = bool(shape.guard)
         if not guarded:
             word |= UNGUARDED
         elif shape.guard == form.guard:
-            word |= _guard_bits(form.guard)[atoms[0]] | GUARD_NEGATED * shape.negated
+            word |= bits_for(Access(guard_field(form.guard), 1, 0))[atoms[0]] | GUARD_NEGATED * shape.negated
             atoms = atoms[1:]
         else:
             allowed = f"a guard such as @{form.guard}0" if form.guard else "no guard"
@@ -108,9 +151,9 @@ class Encoder:
                 variant = self.variant_of(form, sizing)
                 if variant is None:
                     raise EncodingError(f"{form.mnemonic} does not take {atoms[index]} here")
-            for index, (atom, writer) in enumerate(zip(atoms, variant.writers, strict=True)):
-                field = writer.access.field
-                bits = field.bits(field.parse(atom, address)) or 0 if index in variant.relative else writer[atom]
+            for index, (atom, access) in enumerate(zip(atoms, variant.shown, strict=True)):
+                field = access.field
+                bits = field.bits(field.parse(atom, address)) or 0 if field.kind == RELATIVE else bits_for(access)[atom]
                 if taken & field.mask & (word ^ bits):  # Some operands are printed twice, from the same bits.
                     raise EncodingError(
                         f"{atom} follows from an earlier operand: write {field.text(field.value(word))}"
@@ -126,16 +169,11 @@ class Encoder:
                 raise EncodingError(f"{form.mnemonic} does not take {atoms[index]} {where}", index + guarded)
         if alias:
             _check_alias(alias, variant, word)
-        return word
-
-
-@cache
-def _guard_bits(file: str) -> dict[str, int]:
-    return bits_for(Access(guard_field(file), 1, 0))
+        return variant, word
 
 
 def _check_alias(alias: str, variant: Variant, word: int) -> None:
-    atoms = [texts[word & mask] for mask, texts in variant.readers]
+    atoms = variant.atoms(word)
     actual = alias_of(variant.form.layout, atoms) if variant.aliased else ""
     if alias != actual:
         mnemonic = variant.form.mnemonic

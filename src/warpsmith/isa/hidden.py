@@ -7,6 +7,7 @@ from warpsmith.isa.errors import EncodingError
 from warpsmith.isa.words import CONTROL_MASK, WORD_BITS, spans_of
 
 OPENING = "(*"
+ONLY_DESCRIPTOR = re.compile(r"\(\*desc=(UR\d\d?)\*\) *$")
 
 _ANNOTATION = re.compile(r"\(\*[^()]*\*\)")
 _MEANING = re.compile(

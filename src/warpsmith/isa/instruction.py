@@ -24,38 +24,40 @@ class Number(NamedTuple):
 class Instruction:
     """Everything in a word but its control code. Equal words share one object, so treat it as immutable."""
 
-    __slots__ = ("_text", "hidden", "variant", "word")
+    __slots__ = ("_highest", "_text", "hidden", "opcode", "relative", "variant", "word")
 
     def __init__(self, word: int, variant: Variant) -> None:
         self.word = word
         self.variant = variant
+        self.opcode = variant.form.mnemonic
+        self.relative = bool(variant.relative)
+        """Whether one of its numbers is a code address."""
         self.hidden = ""
         """Annotations for the bits that nvdisasm's text does not show. With them, the text encodes to this word."""
-        self._text = self._format([texts[word & mask] for mask, texts in variant.readers])
+        self._text = ""
+        self._highest: int | None = None
 
     def __repr__(self) -> str:
-        return f"<{self._text}{self.hidden}>"
-
-    def _format(self, atoms: list[str], plain: list[str] | None = None) -> str:
-        variant = self.variant
-        text = variant.template % tuple(atoms)
-        if variant.aliased:
-            text = ALIASED + alias_of(variant.form.layout, plain or atoms) + text[len(ALIASED) :]
-        return variant.guards[self.word & GUARD_MASK] + text
+        return f"<{self.text()}{self.hidden}>"
 
     def text(self, address: int = 0, symbols: Mapping[int, str] | None = None) -> str:
         """As nvdisasm prints it at that address. `symbols` replaces numbers, by their index."""
-        variant = self.variant
-        if not symbols and not (address and variant.relative):
+        plain = not symbols and not (address and self.relative)
+        if plain and self._text:
             return self._text
-        plain = [texts[self.word & mask] for mask, texts in variant.readers]
-        for index in variant.relative:
-            plain[index] = hex(variant.form.fields[index].value(self.word) + address)
-        return self._format([(symbols or {}).get(index, atom) for index, atom in enumerate(plain)], plain)
-
-    @property
-    def opcode(self) -> str:
-        return self.variant.form.mnemonic
+        variant, word = self.variant, self.word
+        shown = atoms = variant.atoms(word)
+        if not plain:
+            for index in variant.relative:
+                atoms[index] = hex(variant.form.fields[index].value(word) + address)
+            shown = [(symbols or {}).get(index, atom) for index, atom in enumerate(atoms)]
+        text = variant.template % tuple(shown)
+        if variant.aliased:
+            text = ALIASED + alias_of(variant.form.layout, atoms) + text[len(ALIASED) :]
+        text = variant.guards[word & GUARD_MASK] + text
+        if plain:
+            self._text = text
+        return text
 
     @property
     def modifiers(self) -> tuple[str, ...]:
@@ -65,10 +67,6 @@ class Instruction:
     @property
     def guard(self) -> str:
         return self.variant.guards[self.word & GUARD_MASK].rstrip()
-
-    @property
-    def relative(self) -> bool:
-        return bool(self.variant.relative)
 
     @property
     def numbers(self) -> tuple[Number, ...]:
@@ -94,9 +92,6 @@ class Instruction:
     @property
     def highest_register(self) -> int:
         """Of the general registers that it names or touches; -1 if there is none."""
-        highest = -1
-        for field, further in self.variant.general:
-            first = field.value(self.word)
-            if first != field.zero:
-                highest = max(highest, first, first + further)
-        return highest
+        if self._highest is None:
+            self._highest = max([-1] + [reach[self.word & mask] for mask, reach in self.variant.reaches])
+        return self._highest

@@ -60,11 +60,15 @@ class Shape(NamedTuple):
 
 def split(text: str) -> tuple[str, list[str]]:
     """The text's pattern, which is the same for all values of its atoms, and the atoms."""
-    pieces = ATOM.split(text)
+    pieces = ATOM.split(text if text.isascii() else text.encode("ascii", "replace").decode())
     atoms = pieces[1::2]
     number = _PLACEHOLDERS[NUMBER]
     pieces[1::2] = [_BY_PREFIX.get(atom[:2], number) for atom in atoms]
     return "".join(pieces), atoms
+
+
+def atom_count(pattern: str) -> int:
+    return sum(map(pattern.count, _KINDS))
 
 
 @lru_cache(maxsize=1 << 18)

@@ -7,6 +7,7 @@ from warpsmith.isa.errors import EncodingError
 from warpsmith.isa.fields import RELATIVE, Field, zero_name
 from warpsmith.isa.floats import FLOAT_FORMATS
 from warpsmith.isa.forms import Form
+from warpsmith.isa.memo import Memo
 from warpsmith.isa.registers import Access
 from warpsmith.isa.syntax import position_of, template, token_of
 from warpsmith.isa.words import GUARD_MASK, GUARD_NEGATED, GUARD_SHIFT, UNGUARDED
@@ -32,34 +33,35 @@ def check_span(access: Access, first: int) -> None:
         raise EncodingError(f"{width} registers from {name} would reach {zero_name(field.kind)}")
 
 
-class _Texts(dict[int, str]):
-    """An operand's text for its bits, worked out once. Raises `EncodingError` for bits that we would not encode."""
+@cache
+def texts_of(access: Access) -> Memo[int, str]:
+    """An operand's text for its bits. Raises `EncodingError` for bits that we would not encode."""
 
-    def __init__(self, access: Access) -> None:
-        self.access = access
+    def text(bits: int) -> str:
+        value = access.field.value(bits)
+        check_span(access, value)
+        return access.field.text(value)
 
-    def __missing__(self, bits: int) -> str:
-        value = self.access.field.value(bits)
-        check_span(self.access, value)
-        self[bits] = text = self.access.field.text(value)
-        return text
-
-
-class _Bits(dict[str, int]):
-    """An operand's bits for its text, worked out once."""
-
-    def __init__(self, access: Access) -> None:
-        self.access = access
-
-    def __missing__(self, atom: str) -> int:
-        value = self.access.field.parse(atom)
-        check_span(self.access, value)
-        self[atom] = bits = self.access.field.bits(value) or 0
-        return bits
+    return Memo(text)
 
 
-texts_of = cache(_Texts)
-bits_for = cache(_Bits)
+@cache
+def bits_for(access: Access) -> Memo[str, int]:
+    """An operand's bits for its text."""
+
+    def bits(atom: str) -> int:
+        value = access.field.parse(atom)
+        check_span(access, value)
+        return access.field.bits(value) or 0
+
+    return Memo(bits)
+
+
+@cache
+def _reaches(access: Access) -> Memo[int, int]:
+    """The last register of an operand, for its bits; -1 for RZ."""
+    field = access.field
+    return Memo(lambda bits: -1 if field.value(bits) == field.zero else field.value(bits) + max(access.width - 1, 0))
 
 
 @cache
@@ -81,10 +83,12 @@ class Variant:
         self.modifiers = tuple(token_of(mark)[1:] for mark in marks if position_of(mark) == 0)
         self.template = template(form.mnemonic, form.layout, marks)
         self.guards = _guards(form.guard)
-        shown = operands[: len(form.fields)]
-        self.readers = [(access.field.mask, texts_of(access)) for access in shown]
-        self.writers = [bits_for(access) for access in shown]
+        self.shown = operands[: len(form.fields)]
+        self.readers = [(access.field.mask, texts_of(access)) for access in self.shown]
         self.relative = [index for index, field in enumerate(form.fields) if field.kind == RELATIVE]
         self.floats = [field for field in form.fields if field.kind in FLOAT_FORMATS]
         self.aliased = may_be_aliased(form.mnemonic, form.layout, marks)
-        self.general = [(access.field, access.width - 1) for access in operands if access.field.kind == "R"]
+        self.reaches = [(access.field.mask, _reaches(access)) for access in operands if access.field.kind == "R"]
+
+    def atoms(self, word: int) -> list[str]:
+        return [texts[word & mask] for mask, texts in self.readers]

@@ -1,6 +1,8 @@
 """The parts of a 128-bit instruction word that every form shares."""
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 
 WORD_BYTES = 16
 WORD_BITS = 128
@@ -18,6 +20,15 @@ CONTROL_MASK = 0x1FFFF << CONTROL_SHIFT
 
 REUSE_SHIFT = 122
 REUSE_MASK = 0xF << REUSE_SHIFT
+
+
+def words_in(code: bytes) -> list[int]:
+    """The length is a multiple of `WORD_BYTES`."""
+    return list(map(int.from_bytes, chain.from_iterable(struct.iter_unpack(f"{WORD_BYTES}s", code)), repeat("little")))
+
+
+def code_of(words: Iterable[int]) -> bytes:
+    return b"".join(map(int.to_bytes, words, repeat(WORD_BYTES), repeat("little")))
 
 
 def bits_of(mask: int) -> Iterator[int]:

@@ -72,7 +72,7 @@ class Counts:
         now = needed(code)
         if now == count:
             return None
-        old = set(map(instruction_set(self._base.target.architecture).decode, code_words(self._base, function)))
+        old = set(instruction_set(self._base.target.architecture).decode_all(code_words(self._base, function)))
         before = needed(old)
         grew = now > max(count, before)
         shrank = now < before == count and _is_whole(code) and _is_whole(old)

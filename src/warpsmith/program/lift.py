@@ -8,7 +8,7 @@ from warpsmith.binary.elf import SHF_EXECINSTR
 from warpsmith.binary.marks import EXIT, IndirectBranch, Mark, read_marks
 from warpsmith.binary.relocations import Relocation
 from warpsmith.diagnostics import InputError
-from warpsmith.isa import WORD_BYTES, instruction_set
+from warpsmith.isa import WORD_BYTES, instruction_set, words_in
 from warpsmith.program import calls
 from warpsmith.program.model import (
     ADDRESS,
@@ -47,7 +47,7 @@ def code_words(cubin: Cubin, function: str) -> list[int]:
     code = cubin.elf.contents(cubin.code[function])
     if len(code) % WORD_BYTES:
         raise InputError(f"{cubin.name} is damaged: the code of {function} ends inside an instruction")
-    return [int.from_bytes(code[at : at + WORD_BYTES], "little") for at in range(0, len(code), WORD_BYTES)]
+    return words_in(code)
 
 
 class Lifter:
@@ -77,7 +77,7 @@ class _FunctionLifter:
         self._lifter, self._cubin, self._name = lifter, lifter.cubin, name
         self._section = lifter.cubin.code[name]
         words = code_words(lifter.cubin, name)
-        self._statements = list(map(Statement, words, map(lifter.isa.decode, words), range(len(words))))
+        self._statements = list(map(Statement, words, lifter.isa.decode_all(words), range(len(words))))
         self._places = range(0, self._section.size + 1, WORD_BYTES)
         self._labels: dict[int, list[str]] = {}
         self._obstacles: list[str] = []

@@ -8,7 +8,7 @@ from warpsmith.binary.marks import EXIT, MARK_NAMES, IndirectBranch, Mark, Marks
 from warpsmith.binary.placement import Placement
 from warpsmith.binary.relocations import Relocation
 from warpsmith.diagnostics import Problem, SourceError
-from warpsmith.isa import CONTROL_MASK, WORD_BYTES, EncodingError, instruction_set, parse_control
+from warpsmith.isa import CONTROL_MASK, WORD_BYTES, EncodingError, code_of, instruction_set, parse_control
 from warpsmith.program import calls
 from warpsmith.program.counts import Counts
 from warpsmith.program.lift import INDIRECT_BRANCHES, Lifter
@@ -72,7 +72,7 @@ class _FunctionLowerer:
         entries = self._entries()
         if self._problems:
             return self._problems
-        code = b"".join([word.to_bytes(WORD_BYTES, "little") for word in self._words])
+        code = code_of(self._words)
         edited = code != self._base.elf.contents(self._section)
         origins = [statement.origin for statement in self._statements]
         shifted = edited and any(origin not in (at, None) for at, origin in enumerate(origins))

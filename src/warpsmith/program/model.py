@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 from warpsmith.binary import Cubin
 from warpsmith.binary.marks import Mark
@@ -80,6 +80,7 @@ class Statement:
         return used
 
 
+@final
 @dataclass(frozen=True, slots=True)
 class Label:
     name: str
@@ -96,18 +97,18 @@ class Function:
     line: int = 0
 
     def statements(self) -> list[Statement]:
-        return [item for item in self.body if isinstance(item, Statement)]
+        return [item for item in self.body if type(item) is Statement]
 
     def label_offsets(self) -> dict[str, int]:
         """Where each label is, with the code laid out as it now stands."""
-        offsets, offset = {self.name: 0}, 0
-        for item in self.body:
-            if isinstance(item, Label):
-                offsets[item.name] = offset
-                continue
-            if item.marks:
+        offsets, labels = {self.name: 0}, 0
+        for index, item in enumerate(self.body):
+            if type(item) is Label:
+                offsets[item.name] = (index - labels) * WORD_BYTES
+                labels += 1
+            elif item.marks:
+                offset = (index - labels) * WORD_BYTES
                 offsets |= {str(mark.values[0]): offset for mark in item.marks if mark.name == ADDRESS}
-            offset += WORD_BYTES
         return offsets
 
 

@@ -41,7 +41,6 @@ class _Parser:
         self._lines = text.split("\n")
         self._module = Module(base, {}, source)
         self._reader = StatementReader(base)
-        self._known: dict[tuple[str, str], Parsed] = {}
         self._problems: list[Problem] = []
         self._function: Function | None = None
         self._body: list[Label | Statement] = []
@@ -51,15 +50,23 @@ class _Parser:
         """The line on which a comment that is not yet closed began."""
 
     def parse(self) -> Module:
-        known, usual = self._known, _USUAL.match
+        known: dict[tuple[str, str], Parsed] = {}
+        """By what stands before and after the offset. Most lines differ from an earlier one only in that."""
+        origins: dict[str, int | None] = {}
         for number, line in enumerate(self._lines, start=1):
-            match = usual(line)
-            if match and self._function and not self._open_comment:
-                control, offset, text = match.groups()
-                parsed = known.get((control, text)) or self._instruction(number, control, text, match.span(3)[0])
-                if parsed:
-                    origin = int(offset, 16) // WORD_BYTES if offset else None
+            head, opening, rest = line.partition("/*")
+            offset, _, tail = rest.partition("*/")
+            parsed = known.get((head, tail))
+            if parsed and offset in origins and (tail or not opening) and not self._open_comment:
+                self._body.append(Statement(parsed[0], parsed[1], origins[offset], parsed[2], parsed[3], number))
+            elif (match := _USUAL.match(line)) and self._function and not self._open_comment:
+                control, digits, text = match.groups("")
+                if parsed := self._instruction(number, control, text, match.start(3)):
+                    origin = origins[digits] = int(digits, 16) // WORD_BYTES if digits else None
                     self._body.append(Statement(parsed[0], parsed[1], origin, parsed[2], parsed[3], number))
+                    # A branch to a number has other bits at every address.
+                    if bool(digits) == bool(opening) and (parsed[2] or not (parsed[1] and parsed[1].relative)):
+                        known[head, tail] = parsed
             elif line:
                 self._any_line(number, line)
         if self._open_comment:
@@ -84,6 +91,8 @@ class _Parser:
             if end < 0:
                 return "", None
             line, self._open_comment = " " * (end + 2) + line[end + 2 :], 0
+        if "/" not in line:
+            return line, None
         origin = None
         for comment in _COMMENT.finditer(line):
             if comment[1] and origin is None:
@@ -128,7 +137,7 @@ class _Parser:
             except EncodingError as error:
                 self._refuse(number, start + len(RAW_WORD) + error.column, error.message, *error.hints)
         elif control:
-            return self._known.get((control, text)) or self._instruction(number, control, text, head.end())
+            return self._instruction(number, control, text, head.end())
         elif first.startswith("#"):
             self._refuse(number, start, "this is not an instruction", "A comment starts with //.")
         else:
@@ -137,7 +146,7 @@ class _Parser:
         return None
 
     def _instruction(self, number: int, control: str, text: str, column: int) -> Parsed | None:
-        if len(text) > (MAX_LINE_CHARACTERS if 0 <= text.find('(*"') <= MAX_TEXT_CHARACTERS else MAX_TEXT_CHARACTERS):
+        if len(text) > MAX_TEXT_CHARACTERS and (len(text) > MAX_LINE_CHARACTERS or '(*"' not in text[:MAX_TEXT_CHARACTERS]):
             self._refuse(number, column, f"an instruction is limited to {MAX_TEXT_CHARACTERS:,} characters")
             return None
         try:
@@ -146,16 +155,12 @@ class _Parser:
             self._refuse(number, self._lines[number - 1].find(control) + error.column, error.message, *error.hints)
             return None
         try:
-            parsed = self._reader.instruction(text, bits, (len(self._body) - self._labels_in_body) * WORD_BYTES)
+            return self._reader.instruction(text, bits, (len(self._body) - self._labels_in_body) * WORD_BYTES)
         except EncodingError as error:
             self._refuse(
                 number, column + max(error.column, len(text) - len(text.lstrip())), error.message, *error.hints
             )
             return None
-        # A branch to a number has other bits at every address.
-        if parsed.operand or not (parsed.instruction and parsed.instruction.relative):
-            self._known[control, text] = parsed
-        return parsed
 
     def _label(self, number: int, name: str, column: int) -> None:
         if name.startswith(CODE_PREFIX):

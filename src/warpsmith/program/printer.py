@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from warpsmith.binary.cubin import CODE_PREFIX
 from warpsmith.binary.marks import Mark
 from warpsmith.diagnostics import InputError
-from warpsmith.isa import WORD_BYTES, Instruction, format_control, instruction_set
+from warpsmith.isa import CONTROL_MASK, WORD_BYTES, Instruction, format_control
+from warpsmith.isa.memo import Memo
 from warpsmith.program.model import BaseOperand, Function, Label, LabelOperand, Module, Statement, SymbolOperand
 from warpsmith.program.symbols import CONSTANT_FIELDS, HALVES, SymbolNames
 
@@ -31,18 +32,22 @@ def format_mark(mark: Mark) -> str:
     return f'(*"{mark.name} {values}"*)' if values else f'(*"{mark.name}"*)'
 
 
-def _aligned(text: str) -> str:
-    guard, _, rest = text.partition(" ") if text.startswith("@") else ("", "", text)
-    return f"{guard:>{GUARD_WIDTH}} {rest}"
+def _ending(text: str) -> str:
+    """The line after its offset, with the mnemonics in one column."""
+    indent = GUARD_WIDTH - text.index(" ") if text[0] == "@" else GUARD_WIDTH + 1
+    return f"*/ {' ' * indent}{text} ;\n"
+
+
+_STARTS: Memo[int, str] = Memo(lambda control: f"  {format_control(control)}  /*")
 
 
 class Printer:
     def __init__(self, module: Module, comments: Comments) -> None:
         self._module, self._comments = module, comments
-        self._isa = instruction_set(module.base.target.architecture)
         self._names = SymbolNames(module.base)
         self._plain: dict[int, tuple[str, str, str]] = {}
-        """For each word that reads the same anywhere: its control code, and its text in `.sass` and in `.cuasm`."""
+        """The parts of each word that reads the same anywhere."""
+        self._offsets: list[str] = []
 
     def functions(self) -> Iterator[tuple[str, str]]:
         """Each function's text in `.sass` and in `.cuasm`."""
@@ -54,45 +59,47 @@ class Printer:
     def _function(self, function: Function) -> tuple[str, str]:
         head = f"\n{CODE_PREFIX}{function.name}:\n"
         head += "".join(f"// Code cannot move in this function: {obstacle}.\n" for obstacle in function.obstacles)
-        readable, editable = [head], [head]
+        readable: list[str] = [head]
+        differing: dict[int, str] = {}
         labels, comments, plain = function.label_offsets(), self._comments.get(function.name, {}), self._plain
-        offset = 0
+        offsets, at = self._offsets, 0
+        offsets += (f"{index * WORD_BYTES:04x}" for index in range(len(offsets), len(function.body)))
         for item in function.body:
-            if isinstance(item, Label):
+            if type(item) is Label:
                 readable.append(f"{item.name}:\n")
-                editable.append(f"{item.name}:\n")
                 continue
             if comments and item.origin is not None and item.origin in comments:
                 readable.append(comments[item.origin])
-                editable.append(comments[item.origin])
             parts = None if item.operand or item.marks else plain.get(item.word)
-            control, sass, cuasm = parts or self._parts(item, offset, function, labels)
-            line = f"  {control}  /*{offset:04x}*/ {sass} ;\n"
-            readable.append(line)
-            editable.append(line if cuasm is sass else f"  {control}  /*{offset:04x}*/ {cuasm} ;\n")
-            offset += WORD_BYTES
-        return "".join(readable), "".join(editable)
+            start, sass, cuasm = parts or self._parts(item, at * WORD_BYTES, function, labels)
+            readable += start, offsets[at], sass
+            if cuasm:
+                differing[len(readable) - 1] = cuasm
+            at += 1
+        text = "".join(readable)
+        for index, cuasm in differing.items():
+            readable[index] = cuasm
+        return text, "".join(readable) if differing else text
 
     def _parts(
         self, statement: Statement, offset: int, function: Function, labels: dict[str, int]
     ) -> tuple[str, str, str]:
+        """The line before its offset, and after it; then that in `.cuasm`, if it differs."""
         instruction, marks = statement.instruction, statement.marks
         if instruction is None:
-            control, hidden = NO_CONTROL, ""
-            sass = cuasm = _aligned(f"{RAW_WORD} {statement.word:#034x}")
+            start, hidden = f"  {NO_CONTROL}  /*", ""
+            sass = cuasm = f"{RAW_WORD} {statement.word:#034x}"
         else:
-            control, hidden = format_control(statement.word), instruction.hidden
+            start, hidden = _STARTS[statement.word & CONTROL_MASK], instruction.hidden
             if statement.operand:
-                sass, cuasm = map(_aligned, self._with_operand(statement, instruction, offset, function, labels))
+                sass, cuasm = self._with_operand(statement, instruction, offset, function, labels)
                 marks = (*self._relocation_marks(statement), *marks)
             else:
-                sass = cuasm = _aligned(instruction.text(offset))
+                sass = cuasm = instruction.text(offset)
         if marks:
-            sass, cuasm = (
-                " ".join([sass, *map(format_mark, statement.marks)]),
-                " ".join([cuasm, *map(format_mark, marks)]),
-            )
-        parts = control, sass, cuasm + hidden if hidden else cuasm
+            sass = " ".join([sass, *map(format_mark, statement.marks)])
+            cuasm = " ".join([cuasm, *map(format_mark, marks)])
+        parts = start, _ending(sass), _ending(cuasm + hidden) if hidden or cuasm != sass else ""
         if not (marks or statement.operand or (instruction and instruction.relative)):
             self._plain[statement.word] = parts
         return parts

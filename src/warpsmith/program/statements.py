@@ -61,17 +61,15 @@ class StatementReader:
         """Branches that differ only in their label are encoded once."""
 
     def instruction(self, text: str, control: int, address: int) -> Parsed:
-        marks: tuple[Mark, ...] = ()
-        if '"' in text:
-            text, marks = self._without_marks(text)
+        text, marks = self._without_marks(text) if '"' in text else (text, ())
         relocation = next((mark for mark in marks if mark.name == RELOCATION), None) if marks else None
         if ("`" in text or "2@" in text) and (start := _SYMBOLIC.search(text)):
             others = tuple(mark for mark in marks if mark.name != RELOCATION)
             return self._symbolic(text, start.start(), control, relocation)._replace(marks=others)
         if relocation:
             raise EncodingError(f"{RELOCATION} needs an operand that is a symbol; without one, remove the mark")
-        word = self._isa.encode(text, control, address)
-        return Parsed(word, self._isa.decode(word), None, marks)
+        instruction = self._isa.assemble(text, control, address)
+        return Parsed(instruction.word | control, instruction, None, marks)
 
     def raw_word(self, text: str) -> Parsed:
         """`text` is what follows `.inst`."""
