@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from warpsmith.api.assemble import Assembly, assemble
     from warpsmith.api.codec import decode, encode
     from warpsmith.api.compile import compile
+    from warpsmith.api.contents import Contents, contents
     from warpsmith.api.demo import demo
     from warpsmith.api.disasm import Disassembly, disasm
     from warpsmith.api.doctor import doctor
@@ -21,12 +22,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Assembly",
+    "Contents",
     "Disassembly",
     "InputError",
     "ToolError",
     "WarpsmithError",
     "assemble",
     "compile",
+    "contents",
     "decode",
     "demo",
     "disasm",
@@ -39,6 +42,8 @@ _HOMES = {
     "Assembly": "api.assemble",
     "Disassembly": "api.disasm",
     "assemble": "api.assemble",
+    "Contents": "api.contents",
+    "contents": "api.contents",
     "disasm": "api.disasm",
     "InputError": "diagnostics",
     "ToolError": "diagnostics",

@@ -1,16 +1,17 @@
-"""Turning a cubin into listings."""
+"""Turning a cubin, alone or from a library, into listings."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from warpsmith.binary import MAX_CUBIN_BYTES, Cubin, read_cubin
+from warpsmith.binary import MAX_CUBIN_BYTES, Cubin
 from warpsmith.diagnostics import InputError
 from warpsmith.files import StrPath, read_bytes, write_atomically
+from warpsmith.frontends.library import Library
 from warpsmith.program import Module, lift
 from warpsmith.program.ledger import is_recorded_edit
 from warpsmith.program.listing import is_edited, print_listings
 from warpsmith.program.sources import source_comments
-from warpsmith.targets import parse_target
+from warpsmith.program.symbols import shown_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,39 +29,36 @@ def disasm(
     *,
     arch: str | None = None,
     kernel: str | None = None,
+    cubin: int | None = None,
     output_dir: StrPath = "build",
     overwrite: bool = False,
 ) -> Disassembly:
     """Writes `NAME.sass` to read, `NAME.cuasm` to edit, and a copy of the cubin as `NAME.original.cubin`.
 
+    `binary` may also be a fatbin, an object file, an archive, an executable or a shared library. Then `arch`, `kernel`
+    and `cubin`, a number from `contents`, must leave one cubin.
+
     `kernel` lists only one function, named by its mangled name, its demangled name or a unique part of either. Unless
     `overwrite` is set, nothing is written over an edited listing, nor an edited cubin over an original.
     """
     path, folder = Path(binary), Path(output_dir)
-    cubin = read_cubin(path)
-    if arch is not None and (wanted := parse_target(arch)).architecture != cubin.target.architecture:
-        raise InputError(f"{path} holds code for {cubin.target}, not for {wanted}")
-    sass, cuasm, original = (folder / (path.stem + suffix) for suffix in (".sass", ".cuasm", ".original.cubin"))
+    choice = Library(path).choose(arch=arch, kernel=kernel, number=cubin)
+    base = choice.cubin
+    sass, cuasm, original = (folder / (choice.stem + suffix) for suffix in (".sass", ".cuasm", ".original.cubin"))
     if not overwrite:
-        _protect(cubin, path, (cuasm, sass), original)
-    module = lift(cubin, None if kernel is None else [_select(cubin, kernel)])
-    notes = _notes(module)
+        _protect(base, path, (cuasm, sass), original)
+    module = lift(base, None if choice.function is None else [choice.function])
+    notes = [*choice.notes, *_notes(module)]
     try:
-        comments = source_comments(cubin, path.stat().st_mtime)
+        comments = source_comments(base, path.stat().st_mtime)
     except InputError as error:
         comments = {}
         notes.append(f"source lines are not shown, because {error}")
     listings = print_listings(module, comments)
-    write_atomically(original, cubin.to_bytes())
+    write_atomically(original, base.to_bytes())
     write_atomically(sass, listings.sass)
     write_atomically(cuasm, listings.cuasm)
     return Disassembly(sass, cuasm, original, tuple(notes))
-
-
-def _select(cubin: Cubin, kernel: str) -> str:
-    from warpsmith.toolchain.demangle import select_kernel
-
-    return select_kernel(cubin.code, kernel)
 
 
 def _protect(cubin: Cubin, path: Path, listings: tuple[Path, ...], original: Path) -> None:
@@ -80,7 +78,9 @@ def _protect(cubin: Cubin, path: Path, listings: tuple[Path, ...], original: Pat
 def _notes(module: Module) -> list[str]:
     functions = module.functions.values()
     notes = [
-        f"code cannot move in {function.name}: {function.obstacles[0]}" for function in functions if function.obstacles
+        f"code cannot move in {shown_name(function.name)}: {function.obstacles[0]}"
+        for function in functions
+        if function.obstacles
     ]
     unread = sum(statement.instruction is None for function in functions for statement in function.statements())
     if unread:

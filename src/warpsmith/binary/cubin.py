@@ -14,6 +14,7 @@ from warpsmith.binary.relocations import Relocation, RelocationTables, read_relo
 from warpsmith.diagnostics import InputError
 from warpsmith.files import MIB, StrPath, read_bytes
 from warpsmith.targets import ARCHITECTURES, Target
+from warpsmith.targets.architectures import current_number
 
 MAX_CUBIN_BYTES = 512 * MIB
 
@@ -60,6 +61,14 @@ class KernelInfo:
     required_cluster: Dimensions | None
 
 
+def code_sections(file: Elf) -> dict[str, Section]:
+    return {
+        section.name.removeprefix(CODE_PREFIX): section
+        for section in file.sections
+        if section.name.startswith(CODE_PREFIX) and section.flags & elf.SHF_EXECINSTR
+    }
+
+
 class Cubin:
     """An immutable, checked cubin. Any sign of damage, found now or on first use of a part, is an `InputError`."""
 
@@ -72,11 +81,7 @@ class Cubin:
             if section.type == SHT_CUDA_INFO
         }
         """By the number of the `.nv.info` section that holds them."""
-        self.code = {
-            section.name.removeprefix(CODE_PREFIX): section
-            for section in file.sections
-            if section.name.startswith(CODE_PREFIX) and section.flags & elf.SHF_EXECINSTR
-        }
+        self.code = code_sections(file)
         """The section of each kernel, and of each device function that was compiled apart, by mangled name."""
         self.target = self._target()
 
@@ -203,16 +208,21 @@ class Cubin:
         reserved = 0 if self.is_relocatable else self.target.architecture.shared_section_reserve
         return section.size - reserved if section.size >= reserved else section.size
 
+    def _number(self, flags: int) -> int:
+        return (flags >> 8 if self.has_new_abi else flags) & 0xFF
+
+    def has_architecture_of(self, flags: int) -> bool:
+        """Whether an ELF header with these flags names the same architecture."""
+        return self._number(flags) == self._number(self.elf.header.flags)
+
     def _target(self) -> Target:
-        header = self.elf.header
-        if self.has_new_abi:
-            number, specific = header.flags >> 8 & 0xFF, header.flags & NEW_ACCELERATOR_FLAG
-        else:
-            number, specific = header.flags & 0xFF, header.flags & OLD_ACCELERATOR_FLAG
-        architecture = ARCHITECTURES.get(number)
+        flags = self.elf.header.flags
+        number = self._number(flags)
+        specific = flags & (NEW_ACCELERATOR_FLAG if self.has_new_abi else OLD_ACCELERATOR_FLAG)
+        architecture = ARCHITECTURES.get(current_number(number))
         if architecture is None:
             known = ", ".join(row.name for row in ARCHITECTURES.values())
-            raise InputError(f"{self.name} is for sm_{number}; the known architectures are {known}")
+            raise InputError(f"{self.name} is for sm_{number}, which is not supported. These are: {known}")
         compatibility = read_attributes(self._contents(".nv.compat"))
         if specific or any(found.kind == COMPAT_ACCELERATOR_TARGET and found.value for found in compatibility):
             variant = "a"

@@ -14,7 +14,7 @@ from warpsmith.diagnostics import InputError
 
 MAGIC = b"\x7fELF"
 CLASS_64_LITTLE_ENDIAN = b"\x02\x01"
-EM_CUDA = 190
+EM_CUDA, MACHINE_AT = 190, 18
 ET_REL = 1
 SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_SYMTAB_SHNDX = 2, 4, 8, 9, 18
 SHF_EXECINSTR = 4
@@ -32,6 +32,11 @@ SYMBOL = struct.Struct("<IBBHQQ")
 MAX_ALIGNMENT = 4096
 MAX_SHARING = 8
 """Sections may share bytes, and names their tails. A file that claims this many times its own size is damaged."""
+
+
+def is_for_gpu(start: bytes) -> bool:
+    """Whether a file that starts so is an ELF file for an NVIDIA GPU."""
+    return start.startswith(MAGIC) and start[MACHINE_AT : MACHINE_AT + 2] == EM_CUDA.to_bytes(2, "little")
 
 
 class DamageError(Exception):

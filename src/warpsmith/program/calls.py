@@ -52,6 +52,7 @@ class ReturnAddressFinder:
         self._calls: list[int] = []
         self._counters: list[int] = []
         self._return_registers: set[int] = set()
+        self._return_distances: dict[int, set[int]] = defaultdict(set)
         for at, instruction in self._code.items():
             opcode = instruction.opcode
             if (
@@ -67,6 +68,8 @@ class ReturnAddressFinder:
                 self._counters.append(at)
             elif opcode == "RET":
                 self._return_registers |= {register.index for register in instruction.reads if register.file == "R"}
+                if "ABS" in instruction.modifiers:
+                    self._return_distances[instruction.highest_register] |= {n.value for n in instruction.numbers}
 
     def find(self) -> ReturnAddresses:
         by_callee = defaultdict(list)
@@ -123,11 +126,15 @@ class ReturnAddressFinder:
             else:
                 self._found.obstacles.append(f"the return address of the CALL at {call * WORD_BYTES:#x} was not found")
 
+    def _returns_past_call(self, counter: int) -> bool:
+        """Every RET through the LEPC's register adds the length of the LEPC and its CALL, as in `RET.ABS R64 0x20`."""
+        return self._return_distances.get(self._code[counter].highest_register, set()) <= {2 * WORD_BYTES}
+
     def _program_counter(self, counter: int) -> None:
         """Before sm_90, an absolute return address is LEPC's result, less LEPC's offset, plus the return offset."""
         following = bisect_right(self._calls, counter)
         call = self._calls[following] if following < len(self._calls) else counter
-        if call == counter + 1 and "NOINC" not in self._code[call].modifiers:
+        if call == counter + 1 and "NOINC" not in self._code[call].modifiers and self._returns_past_call(counter):
             self._found.adjacent.add(counter)
             return
         holders = self._holding(counter), self._returning(call)

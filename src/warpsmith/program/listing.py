@@ -11,6 +11,7 @@ from warpsmith.files import MIB, read_text
 from warpsmith.program.model import Module, without_collection
 from warpsmith.program.parser import TARGET_DIRECTIVE, VERSION_DIRECTIVE, parse_code
 from warpsmith.program.printer import Comments, Printer
+from warpsmith.program.symbols import shown_name
 from warpsmith.targets import parse_target
 
 FORMAT_VERSION = 1
@@ -24,6 +25,7 @@ HEADER_CHARACTERS = 1 << 16
 """The version and the target are looked for this far into the file."""
 
 _ORIGINAL = re.compile(rf"\n[ \t]*\{ORIGINAL_DIRECTIVE}\b[^\n]*", re.IGNORECASE)
+_CODE_SECTION = re.compile(r'^[ \t]*+\.section[ \t]++"?\.text\.', re.IGNORECASE | re.MULTILINE)
 
 
 class Listings(NamedTuple):
@@ -36,9 +38,10 @@ def print_listings(module: Module, comments: Comments) -> Listings:
     sass = [f"// {target} code, for reading. Make edits in the .cuasm listing beside this file.\n"]
     cuasm = [f"{VERSION_DIRECTIVE} {FORMAT_VERSION}\n{TARGET_DIRECTIVE} {target}\n"]
     with without_collection():
-        for readable, editable in Printer(module, comments).functions():
-            sass.append(readable)
-            cuasm.append(editable)
+        for name, (readable, editable) in zip(module.functions, Printer(module, comments).functions(), strict=True):
+            title = f"\n// {signature}" if (signature := shown_name(name)) != name else ""
+            sass += (title, readable)
+            cuasm += (title, editable)
     # Hexadecimal, as it survives a change of case, and a search and replace of register names.
     packed = zlib.compress(module.base.to_bytes(), FASTEST_COMPRESSION).hex("\n", -BYTES_A_LINE)
     cuasm += ["\n// The original cubin, compressed. Leave the rest of this file as it is.\n", ORIGINAL_DIRECTIVE, "\n"]
@@ -65,6 +68,11 @@ def is_edited(path: Path) -> bool:
         return False
     text, prefix, checksum = read_listing(path).rpartition(CHECKSUM_PREFIX)
     return (prefix + checksum).rstrip() != _seal(text)
+
+
+def is_foreign(text: str) -> bool:
+    """Whether it is CuAssembler's kind of listing."""
+    return _directive(text, VERSION_DIRECTIVE) is None and _CODE_SECTION.search(text) is not None
 
 
 class ListingFile:

@@ -24,7 +24,7 @@ from warpsmith.program.model import (
     SymbolOperand,
     without_collection,
 )
-from warpsmith.program.symbols import subroutines
+from warpsmith.program.symbols import shown_name, subroutines
 
 CODE_ALIGNMENT = 128
 PADDING_CONTROL = "[B------:R-:W-:Y:S00]"
@@ -157,7 +157,9 @@ class _FunctionLowerer:
         """Refuses to move code that holds an offset as a plain number."""
         for obstacle in self._original.obstacles:
             hint = "Its instructions can still be changed in place."
-            yield self._module.problem(self._function, f"code cannot move in {self._name}: {obstacle}", hint)
+            yield self._module.problem(
+                self._function, f"code cannot move in {shown_name(self._name)}: {obstacle}", hint
+            )
         if self._original.obstacles:
             return
         original = self._original.statements()

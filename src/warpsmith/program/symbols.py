@@ -39,6 +39,16 @@ def is_name(text: str) -> bool:
     return _NAME.fullmatch(text) is not None
 
 
+def shown_name(name: str) -> str:
+    """A function's name as people read it, on one line."""
+    if not name.startswith("_Z"):
+        return name
+    from warpsmith.toolchain.demangle import demangle
+
+    signature = demangle([name])[name]
+    return signature if signature.isprintable() else name
+
+
 class SymbolNames:
     """Finds a cubin's symbols by name, where the name is enough."""
 

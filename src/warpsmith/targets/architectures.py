@@ -39,6 +39,13 @@ ARCHITECTURES = {
     )
 }
 
+RENAMED = {101: 110}
+"""CUDA 12 calls Thor sm_101."""
+
+
+def current_number(number: int) -> int:
+    return RENAMED.get(number, number)
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -57,7 +64,7 @@ DEFAULT_TARGET = Target(ARCHITECTURES[90])
 def parse_target(name: str) -> Target:
     """Reads `sm_90a`, and the other usual spellings: `SM90a`, `compute_90a`, `90a` and `9.0a`."""
     match = re.fullmatch(r"(?:sm_?|compute_)?(\d{1,2})\.?(\d)([af]?)", name.strip().lower())
-    architecture = ARCHITECTURES.get(int(match[1] + match[2])) if match else None
+    architecture = ARCHITECTURES.get(current_number(int(match[1] + match[2]))) if match else None
     if match is None or architecture is None or match[3] not in architecture.variants:
         known = (row.name + variant for row in ARCHITECTURES.values() for variant in ("", *row.variants))
         raise InputError(f"unknown architecture {name!r}; the known ones are {', '.join(known)}")
