@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from warpsmith.binary import Cubin, read_cubin
-from warpsmith.isa import has_tables
+from warpsmith.isa import format_control, has_tables
 from warpsmith.program import lift, lower
+from warpsmith.program.lift import code_words
 from warpsmith.program.listing import ListingFile, print_listings
 from warpsmith.program.sources import source_comments
 from warpsmith.targets import parse_target
@@ -109,3 +110,22 @@ def attribute(cubin, function, name):
     section = re.search(rf"^\.nv\.info\.{function}\n(.*?)\n\n\n", elf_dump(cubin), re.MULTILINE | re.DOTALL)[1]
     found = re.search(rf"EIATTR_{name}\n.*?Value:(.*?)(?:<0x|\Z)", section, re.DOTALL)
     return [int(number, 16) for number in re.findall(r"0x[0-9a-f]+", found[1])] if found else None
+
+
+def cuassembler_listing(cubin, *, show_descriptors=False):
+    """nvdisasm's full output with what CuAssembler adds. It shows descriptors by setting bit 101 of a copy."""
+    image = bytearray(cubin.to_bytes())
+    for name, function in lift(cubin).functions.items() if show_descriptors else ():
+        for at, statement in enumerate(function.statements()):
+            if "desc=" in statement.instruction.hidden:
+                image[cubin.code[name].offset + 16 * at + 101 // 8] |= 1 << 101 % 8
+    rows, words = [f"\t.__elf_flags {cubin.elf.header.flags:#x} \t// Flags"], None
+    for line in tool_output(bytes(image), "nvdisasm").splitlines():
+        if section := re.match(r"\s*\.section\s+(\.text\.)?([^\s,]+)", line):
+            words = code_words(cubin, section[2]) if section[1] else None
+            line += f"\n\t.__section_type SHT_PROGBITS\n\t.__section_size {16 * len(words or ()):#x} // in bytes"
+        elif words and (found := INSTRUCTION.match(line)):
+            word = words[int(found[1], 16) // 16]
+            line = f"      {format_control(word)} " + re.sub("[-+]QNAN", f"0F{word >> 32 & 0xFFFFFFFF:08X}", line)
+        rows.append(line)
+    return "\n".join([*rows, '  .__segment "PT_PHDR", 5', "  .__segment_align 8", ""])

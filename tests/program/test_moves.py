@@ -28,7 +28,8 @@ BUILDS = [
     needing_tables("sm_90", "-G"),
     needing_tables("sm_90", "-rdc=true"),
     needing_tables("sm_75", "-lineinfo"),
-    needing_tables("sm_80", "-rdc=true"),
+    needing_tables("sm_86", "-rdc=true"),
+    needing_tables("sm_100", "-lineinfo"),
     needing_tables("sm_120", "-lineinfo"),
 ]
 pytestmark = pytest.mark.parametrize(("arch", "flag"), BUILDS, scope="module")

@@ -167,6 +167,9 @@ def find_jump_tables(
     """Where in the constant bank each branch's table is, by the branch's offset. One that is in doubt is left out."""
     found = {}
     for offset, targets in branches:
+        # For sm_90, ptxas 11.8 records a single target of 0 in place of the real ones.
+        if targets == (0,):
+            continue
         places = list(_occurrences(constants, jump_table(targets), 4))
         position = offset // WORD_BYTES
         for statement in reversed(statements[max(0, position - TABLE_LOAD_DISTANCE) : position]):

@@ -41,6 +41,8 @@ def _nearby(statement: Statement, free: dict[int, int], expected: int) -> int | 
     # A NOP's operands cannot have been edited, so one with other bits is new.
     if expected in free and not (free[expected] ^ statement.word) & (-1 if statement.opcode == "NOP" else OPCODE_MASK):
         return expected
+    if statement.opcode == "NOP":
+        return None
     mask = OPCODE_MASK if statement.operand else -1
     ahead = range(expected + 1, expected + LOOK_AHEAD)
     return next((at for at in ahead if at in free and not (free[at] ^ statement.word) & mask), None)

@@ -85,6 +85,7 @@ class Matching:
         """Lines that are one of several instructions, which differ in nothing but their place."""
         self.doubtful: list[Line] = []
         """Lines that are one of several instructions, where it matters which."""
+        self._copied: set[int] = set()
         self.free = set(range(len(base))).difference(self.origins.values())
         self._by_text()
         self.moved = len(lines) != len(base) or any(self.origins.get(line, at) != at for at, line in enumerate(lines))
@@ -118,6 +119,7 @@ class Matching:
                 self.doubtful += lines
             elif origins:
                 self.alike |= dict.fromkeys(lines, origins[0])
+                self._copied.update(origins if len(lines) > len(origins) else ())
 
     def _edited(self) -> None:
         for at, line in enumerate(self._lines):
@@ -128,5 +130,4 @@ class Matching:
                 self._pair(line, origin)
                 self.alike.pop(line, None)
         self.doubtful = [line for line in self.doubtful if line not in self.origins]
-        stood_for = {self._spellings[origin][0] for origin in self.alike.values()}
-        self.free = {origin for origin in self.free if self._spellings[origin][0] not in stood_for}
+        self.free -= self._copied

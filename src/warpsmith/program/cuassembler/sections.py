@@ -84,7 +84,7 @@ def _code_line(section: CodeSection, number: int, line: str, attributes: list[st
     line = _OFFSET.sub("", line)
     if instruction := _INSTRUCTION.fullmatch(line):
         notes = (note.replace(",", " ").split() for note in _ANNOTATION.findall(instruction[2]))
-        targets = next((words[1:] for words in notes if words[:1] == ["BRANCH_TARGETS"]), [])
+        targets: list[str] = next((words[1:] for words in notes if words[:1] == ["BRANCH_TARGETS"]), [])
         text = _ANNOTATION.sub("", instruction[2]).strip()
         claimed = int(offset[1], 16) // WORD_BYTES if offset else None
         section.lines.append(Line(number, label, f"[{instruction[1]}", text, claimed, targets, attributes[:]))

@@ -42,7 +42,8 @@ def parse_foreign(text: str, source: str, base: Cubin) -> tuple[Module, list[str
     if (flags := _FLAGS.search(text)) and not base.has_architecture_of(int(flags[1], 16)):
         raise InputError(f"{source} is for another architecture than {base.name}, which is for {base.target}")
     sections, rows = read_sections(text)
-    notes, problems = [OUTSIDE_NOTE.format(base.name)], []
+    notes = [OUTSIDE_NOTE.format(base.name)]
+    problems: list[Problem] = []
     listed = {section.name: section for section in sections if section.name in base.code}
     original, symbols = lift(base, listed), {symbol.name for symbol in base.elf.symbols}
     for function, texts in zip(original.functions.values(), Printer(original, {}).functions(), strict=True):
