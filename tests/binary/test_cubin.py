@@ -127,3 +127,7 @@ def test_a_placement_keeps_offsets_in_order_whatever_the_edit(origins):
     offsets = list(map(Placement(origins, 20 * 16, {}).offset, range(0, 21 * 16, 16)))
     assert offsets == sorted(offsets)
     assert (offsets[0], offsets[-1]) == (0, 16 * len(origins))
+
+
+def test_a_function_starts_at_zero_wherever_another_symbol_at_its_start_goes():
+    assert Placement([None, 0, 1], 32, {0: 16}).offset(0) == 0

@@ -23,7 +23,7 @@ each_build = pytest.mark.parametrize(
     ("arch", "flag"),
     [
         needing_tables("sm_75", "-lineinfo"),
-        needing_tables("sm_86", "-lineinfo"),
+        needing_tables("sm_80", "-lineinfo"),
         needing_tables("sm_90", "-lineinfo"),
         needing_tables("sm_90", "-rdc=true"),
     ],
@@ -74,15 +74,17 @@ def test_an_edit_in_place(strip):
     assert foreign(text, built()).to_bytes() == edited("add", "FADD", "FMUL").to_bytes()
 
 
-@pytest.mark.parametrize("arch", [needing_tables("sm_86")])
+@pytest.mark.parametrize("arch", [needing_tables("sm_80")])
 def test_descriptors_may_be_shown_or_hidden(arch):
     base = built(arch)
     shown = cuassembler_listing(base, show_descriptors=True)
     assert shown.count("desc[") > cuassembler_listing(base).count("desc[")
     assert foreign(shown, base).to_bytes() == base.to_bytes()
     load = "[B------:R-:W0:-:S01] LDG.E R9, [R2.64] ;"
-    new = foreign(changed(cuassembler_listing(base), "indirect", r"^.*EXIT", rf"{load}\n\g<0>"), base)
-    code = lift(new, ["indirect"]).functions["indirect"].statements()
+    new = foreign(changed(cuassembler_listing(base), "prints", r"^.*EXIT", rf"{load}\n\g<0>"), base)
+    with pytest.raises(InputError, match="not clear which descriptor"):
+        foreign(changed(cuassembler_listing(base), "indirect", r"^.*EXIT", rf"{load}\n\g<0>"), base)
+    code = lift(new, ["prints"]).functions["prints"].statements()
     assert len({found.instruction.hidden for found in code if "desc" in found.instruction.hidden}) == 1
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from warpsmith.binary import elf, frames, lines
 from warpsmith.binary.attributes import Attribute, Format, Kind, write_attributes
-from warpsmith.binary.cubin import BARRIERS_MASK, BARRIERS_SHIFT, REGISTERS_SHIFT, Cubin
+from warpsmith.binary.cubin import BARRIERS_MASK, BARRIERS_SHIFT, REGISTERS_SHIFT, Cubin, code_sections
 from warpsmith.binary.elf import Section, reading
 from warpsmith.binary.marks import Marks, read_marks, with_marks
 from warpsmith.binary.placement import Placement
@@ -92,7 +92,10 @@ class CubinEditor:
                 counted = list(self._with_register_counts(attributes))
                 if counted != self._cubin.attributes[number]:
                     contents[number] = write_attributes(counted)
-            return self._elf.rewritten(contents, self._headers)
+            image = self._elf.rewritten(contents, self._headers)
+            if image != self._elf.image and code_sections(elf.Elf(image)).keys() != self._cubin.code.keys():
+                raise elf.DamageError("an edited section overlaps the table of sections or their names")
+            return image
 
     def _data(self, section: Section) -> bytearray:
         if section.number not in self._contents:

@@ -50,7 +50,7 @@ def reading(name: str) -> Iterator[None]:
         yield
     except DamageError as error:
         raise InputError(f"{name} is damaged: {error}") from error
-    except (struct.error, IndexError) as error:
+    except (struct.error, IndexError, OverflowError) as error:
         raise InputError(f"{name} is damaged: a record is cut short or points outside its table") from error
 
 

@@ -14,7 +14,7 @@ class Placement:
         self.origins = origins
         self.old_size = old_size
         self.size = len(origins) * WORD_BYTES
-        self._entries = {0: 0, **entries, old_size: self.size}
+        self._entries = {**entries, 0: 0, old_size: self.size}
         self._starts = sorted(self._entries.values())
         self._old, self._new = _in_order(origins)
 

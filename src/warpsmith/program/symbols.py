@@ -65,7 +65,8 @@ def subroutines(cubin: Cubin, function: str) -> dict[str, Symbol]:
     """The symbols inside a function, by the label that stands for each."""
     found: dict[str, Symbol] = {}
     for symbol in cubin.symbols_by_section.get(cubin.code[function].number, ()):
-        if symbol.type != STT_SECTION and (symbol.name, symbol.value) != (function, 0):
+        is_start = symbol.value == 0 and symbol.name in (function, CODE_PREFIX + function)
+        if symbol.type != STT_SECTION and not is_start:
             taken = symbol.name in found or symbol.name == function or symbol.name.startswith((CODE_PREFIX, ".L_"))
             found[symbol.name if is_name(symbol.name) and not taken else f".L_symbol_{symbol.number}"] = symbol
     return found
