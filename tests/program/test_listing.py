@@ -80,6 +80,7 @@ def test_every_mistake_is_reported_at_once_with_its_place():
         (lambda text: text.encode("utf-16").decode(errors="replace"), "not UTF-8"),
         (lambda text: text.replace(".warpsmith 1", ""), "no .warpsmith line"),
         (lambda text: text.replace(".warpsmith 1", ".warpsmith 2"), "format version 2"),
+        (lambda text: text.replace("FADD", "\x1b[1mFADD\x1b[0m"), "colour codes"),
         (lambda text: text.replace(".target sm_90", ".target sm_80"), "is for sm_80"),
         (lambda text: text[: text.rindex("\n", 0, -500)], "cut short"),
         (lambda text: text.replace(".original\n78", ".original\n77"), "was changed"),

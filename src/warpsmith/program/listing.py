@@ -80,6 +80,8 @@ class ListingFile:
 
     def __init__(self, text: str, name: str) -> None:
         self._name = name
+        if "\x1b[" in text[:HEADER_CHARACTERS]:
+            raise InputError(f"{name} holds a terminal's colour codes. Save it as plain text.")
         version = _directive(text, VERSION_DIRECTIVE)
         if version is None:
             cause = (
