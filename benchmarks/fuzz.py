@@ -16,7 +16,6 @@ from random import Random
 from tests.program.support import cuassembler_listing, listings, with_nops
 from warpsmith import InputError, assemble, contents, disasm
 from warpsmith.binary import Cubin, read_cubin
-from warpsmith.isa import has_tables
 from warpsmith.toolchain.tools import run_tool
 
 SAMPLES = Path(__file__).parents[1] / "tests/program/samples/toolkits"
@@ -30,8 +29,7 @@ TOKENS = [
 
 @cache
 def _cubins() -> list[Cubin]:
-    cubins = [read_cubin(path) for path in sorted(SAMPLES.glob("*.cubin")) if "sm_70" not in path.name]
-    return [cubin for cubin in cubins if has_tables(cubin.target.architecture)]
+    return [read_cubin(path) for path in sorted(SAMPLES.glob("*.cubin")) if "sm_70" not in path.name]
 
 
 @cache

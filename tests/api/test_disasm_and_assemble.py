@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.program.support import bodies, built, needing_tables
+from tests.program.support import bodies, built
 from warpsmith import InputError, assemble, disasm
 from warpsmith.binary import read_cubin
 
@@ -93,7 +93,7 @@ def test_a_listing_that_lost_its_end_takes_a_base(cubin):
         assemble(done.cuasm, base=output)
 
 
-@pytest.mark.parametrize("arch", [needing_tables("sm_120")])
+@pytest.mark.parametrize("arch", ["sm_120"])
 def test_an_edit_of_code_with_a_second_form_gets_one_note(cubin, arch):
     cubin.write_bytes(built(arch).to_bytes())
     listing = disasm(cubin).cuasm

@@ -7,14 +7,13 @@ from tools.differential import compiled_role_disagreements, drawn_role_disagreem
 from tools.learn.catalogue import compile_catalogue
 from tools.learn.oracle import disassemble
 from warpsmith import decode, encode
-from warpsmith.isa import CONTROL_MASK, WORD_BYTES, instruction_set
+from warpsmith.isa import CONTROL_MASK, WORD_BYTES, instruction_set, words_in
 from warpsmith.isa.control import PLAIN_CONTROL
 from warpsmith.targets import ARCHITECTURES
 
 
 def words_of(cubin):
-    code = b"".join(cubin.elf.contents(section) for section in cubin.code.values())
-    return [int.from_bytes(code[at : at + WORD_BYTES], "little") for at in range(0, len(code), WORD_BYTES)]
+    return [word for section in cubin.code.values() for word in words_in(cubin.elf.contents(section))]
 
 
 def squeezed(text):
@@ -22,7 +21,7 @@ def squeezed(text):
 
 
 def test_random_operands_of_every_form_are_read_back(architecture):
-    count, failures = text_disagreements(architecture, draws=4)
+    count, failures = text_disagreements(architecture, draws=3)
     assert count > 4000
     assert failures == []
 

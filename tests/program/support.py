@@ -5,15 +5,12 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-import pytest
-
 from warpsmith.binary import Cubin, read_cubin
-from warpsmith.isa import format_control, has_tables
+from warpsmith.isa import format_control
 from warpsmith.program import lift, lower
 from warpsmith.program.lift import code_words
 from warpsmith.program.listing import ListingFile, print_listings
 from warpsmith.program.sources import source_comments
-from warpsmith.targets import parse_target
 from warpsmith.toolchain.tools import run_tool
 
 SOURCE = Path(__file__).with_name("offsets.cu")
@@ -22,11 +19,6 @@ INSTRUCTION = re.compile(r"^[ \t]*(?:\[[^\]]*\])?[ \t]*/\*([0-9a-f]{4,})\*/\s*(.
 FUNCTION = re.compile(r"^\.text\.(\S+):", re.MULTILINE)
 
 _FOLDER = tempfile.TemporaryDirectory(prefix="warpsmith-tests-")
-
-
-def needing_tables(arch, *values):
-    missing = not has_tables(parse_target(arch).architecture)
-    return pytest.param(arch, *values, marks=pytest.mark.skipif(missing, reason=f"there are no tables for {arch}"))
 
 
 @cache

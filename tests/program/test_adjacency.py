@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.program.support import NOP, built, inserted, instructions, listings, needing_tables, nvdisasm
+from tests.program.support import NOP, built, inserted, instructions, listings, nvdisasm
 from warpsmith import InputError, assemble
 from warpsmith.binary import read_cubin
 from warpsmith.program import lift
 
-pytestmark = pytest.mark.parametrize("arch", [needing_tables("sm_75")])
+pytestmark = pytest.mark.parametrize("arch", ["sm_75"])
 
 
 def calling(arch, distance="0x20"):

@@ -11,7 +11,6 @@ from tests.program.support import (
     cuassembler_listing,
     edited,
     listings,
-    needing_tables,
     with_nops,
 )
 from warpsmith import InputError, assemble
@@ -22,10 +21,10 @@ from warpsmith.program.cuassembler import parse_foreign
 each_build = pytest.mark.parametrize(
     ("arch", "flag"),
     [
-        needing_tables("sm_75", "-lineinfo"),
-        needing_tables("sm_80", "-lineinfo"),
-        needing_tables("sm_90", "-lineinfo"),
-        needing_tables("sm_90", "-rdc=true"),
+        ("sm_75", "-lineinfo"),
+        ("sm_80", "-lineinfo"),
+        ("sm_90", "-lineinfo"),
+        ("sm_90", "-rdc=true"),
     ],
 )
 
@@ -74,7 +73,7 @@ def test_an_edit_in_place(strip):
     assert foreign(text, built()).to_bytes() == edited("add", "FADD", "FMUL").to_bytes()
 
 
-@pytest.mark.parametrize("arch", [needing_tables("sm_80")])
+@pytest.mark.parametrize("arch", ["sm_80"])
 def test_descriptors_may_be_shown_or_hidden(arch):
     base = built(arch)
     shown = cuassembler_listing(base, show_descriptors=True)

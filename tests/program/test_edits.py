@@ -17,7 +17,6 @@ from tests.program.support import (
     inserted,
     instructions,
     listings,
-    needing_tables,
     nvdisasm,
 )
 from warpsmith.binary import Cubin
@@ -40,7 +39,7 @@ def with_section(cubin, name, data):
     return Cubin.parse(cubin.elf.rewritten({cubin.elf.by_name[name].number: data}, {}), "changed.cubin")
 
 
-@pytest.mark.parametrize("arch", [needing_tables(arch) for arch in ("sm_86", "sm_90")])
+@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
 @pytest.mark.parametrize(("function", "text"), [("rotate", "SHF.L.W"), ("evict_last", "LDG.E.EL.128")])
 def test_an_unusual_instruction_round_trips(arch, function, text):
     listing = listings(built(arch), function).cuasm
@@ -92,7 +91,7 @@ def test_an_operand_that_does_not_fit_is_refused_with_its_line(text):
     assert [problem.line for problem in raised.value.problems] == [5]
 
 
-@pytest.mark.parametrize("arch", [needing_tables(arch) for arch in ("sm_75", "sm_90")])
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
 @pytest.mark.parametrize(("text", "count"), [("MOV R40, RZ", 43), ("CS2R R40, SRZ", 44)])
 def test_a_higher_register_raises_the_count(arch, text, count):
     cubin = inserted("add", text, cubin=built(arch))
@@ -227,7 +226,7 @@ def test_an_operand_can_name_another_symbol():
         edited(GROUPS, r"32@lo\(counter\)", "32@lo(nothing)", base)
 
 
-@pytest.mark.parametrize("arch", [needing_tables(row.name) for row in ARCHITECTURES.values()])
+@pytest.mark.parametrize("arch", [row.name for row in ARCHITECTURES.values()])
 def test_every_architecture_round_trips_with_every_offset_lifted(arch):
     assert assembled(listings(built(arch)).cuasm).to_bytes() == built(arch).to_bytes()
     assert not any(function.obstacles for function in lift(built(arch)).functions.values())

@@ -16,7 +16,6 @@ from tests.program.support import (
     elf_dump,
     instructions,
     listings,
-    needing_tables,
     nvdisasm,
     tool_output,
     with_nops,
@@ -24,13 +23,13 @@ from tests.program.support import (
 from warpsmith.program import lift
 
 BUILDS = [
-    needing_tables("sm_90", "-lineinfo"),
-    needing_tables("sm_90", "-G"),
-    needing_tables("sm_90", "-rdc=true"),
-    needing_tables("sm_75", "-lineinfo"),
-    needing_tables("sm_86", "-rdc=true"),
-    needing_tables("sm_100", "-lineinfo"),
-    needing_tables("sm_120", "-lineinfo"),
+    ("sm_90", "-lineinfo"),
+    ("sm_90", "-G"),
+    ("sm_90", "-rdc=true"),
+    ("sm_75", "-lineinfo"),
+    ("sm_86", "-rdc=true"),
+    ("sm_100", "-lineinfo"),
+    ("sm_120", "-lineinfo"),
 ]
 pytestmark = pytest.mark.parametrize(("arch", "flag"), BUILDS, scope="module")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.program.support import after_nops, assembled, inserted, listings, needing_tables, with_nops
+from tests.program.support import after_nops, assembled, inserted, listings, with_nops
 from warpsmith import InputError
 from warpsmith.binary import read_cubin
 from warpsmith.program import lift
@@ -14,12 +14,12 @@ SAMPLES = Path(__file__).parent / "samples" / "toolkits"
 each_sample = pytest.mark.parametrize(
     ("arch", "name"),
     [
-        needing_tables("sm_75", "11.8.sm_75.lineinfo"),
-        needing_tables("sm_86", "11.8.sm_86.c"),
-        needing_tables("sm_80", "12.4.sm_80.lineinfo"),
-        needing_tables("sm_90a", "12.4.sm_90a.c"),
-        needing_tables("sm_100", "12.9.sm_100.lineinfo"),
-        needing_tables("sm_110", "12.9.sm_101.lineinfo"),
+        ("sm_75", "11.8.sm_75.lineinfo"),
+        ("sm_86", "11.8.sm_86.c"),
+        ("sm_80", "12.4.sm_80.lineinfo"),
+        ("sm_90a", "12.4.sm_90a.c"),
+        ("sm_100", "12.9.sm_100.lineinfo"),
+        ("sm_110", "12.9.sm_101.lineinfo"),
     ],
 )
 

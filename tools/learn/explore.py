@@ -12,7 +12,7 @@ from tools.learn.oracle import Inquiry, Reading, read
 from tools.learn.subject import Subject
 from warpsmith.isa.control import PLAIN_CONTROL
 from warpsmith.isa.forms import Form, decoding_rank
-from warpsmith.isa.words import OPCODE_MASK, REUSE_MASK, UNGUARDED
+from warpsmith.isa.words import OPCODE_MASK, UNGUARDED
 from warpsmith.targets import Architecture
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,7 @@ class Explorer:
 
     def explore(self, compiled: Sequence[int], invented: Sequence[int] = ()) -> None:
         """Learns the forms of these words, and all that can be reached from them."""
+        self._attempts.clear()
         words = [probe_word(word) for word in (*compiled, *invented)]
         for index, (word, reading) in enumerate(zip(words, read(words, self.architecture), strict=True)):
             if reading:
@@ -131,13 +132,3 @@ class Explorer:
         if limited is None:
             log.debug("no %s form fits %#x: its limits do not close", form.mnemonic, subject.word)
         return limited
-
-
-def opcode_sweep() -> list[int]:
-    """Every opcode that nvdisasm knows, under a few fillings of the other bits."""
-    chance = random.Random(0)
-    extension = 1 << 91  # The opcode's thirteenth bit: it selects the forms with a uniform register.
-    opcodes = [low | high for low in range(OPCODE_MASK + 1) for high in (0, extension)]
-    rest = PROBED & ~OPCODE_MASK & ~extension & ~REUSE_MASK
-    fillings = [0, *(chance.getrandbits(128) & chance.getrandbits(128) & rest for _ in range(7))]
-    return [opcode | filling for filling in fillings for opcode in opcodes]

@@ -7,9 +7,11 @@ from dataclasses import replace
 from tools.learn.corpus import Census
 from warpsmith.isa.fields import Field
 from warpsmith.isa.forms import Form, Group
-from warpsmith.isa.words import OPCODE_MASK
+from warpsmith.isa.words import OPCODE_MASK, REUSE_MASK
 
 _DESCRIPTOR = "desc[ UR ] "
+_FIRST_UNIFORM_REGISTER = 4
+"""ptxas allocates from UR4, so that is the descriptor of a small kernel."""
 
 
 def with_habits(forms: Sequence[Form], census: Census) -> list[Form]:
@@ -40,11 +42,11 @@ def _settled(siblings: Sequence[Form], census: Census) -> list[Form]:
     for form in settled:
         if compiled and not form.seen:
             nearest = min(compiled, key=lambda other: (_distance(form, other), -other.seen))
-            form.usual = nearest.usual & form.silent
+            form.usual = nearest.usual & form.silent & ~nearest.field_mask & ~form.field_mask | _first_descriptor(form)
 
-    def preference(form: Form) -> tuple[int, int, int]:
+    def preference(form: Form) -> tuple[int, ...]:
         distance = min((_distance(form, other) for other in compiled), default=0)
-        return -form.seen, distance, form.bits.bit_count() - form.field_mask.bit_count()
+        return bool(form.bits & REUSE_MASK), -form.seen, distance, form.bits.bit_count() - form.field_mask.bit_count()
 
     return sorted(settled, key=preference)
 
@@ -58,17 +60,22 @@ def _favourites_first(group: Group, counts: Counter[tuple[int, int]]) -> Group:
 def _with_usual(form: Form, words: dict[int, int]) -> Form:
     if not words:
         return form
+    # Silent reuse flags group instructions for the scheduler in hand-written kernels. They are nobody's habit.
     descriptor = form.descriptor.mask if form.descriptor else 0
-    chosen = sum(group.mask for group in form.groups)
+    silent, chosen = form.silent & ~descriptor & ~REUSE_MASK, sum(group.mask for group in form.groups)
     overall: Counter[int] = Counter()
     by_choice: dict[int, Counter[int]] = {}
     for word, count in words.items():
-        overall[word & form.silent] += count
-        by_choice.setdefault(word & chosen, Counter())[word & form.silent & ~descriptor] += count
-    form.seen, form.usual = overall.total(), overall.most_common(1)[0][0]
+        overall[word & silent] += count
+        by_choice.setdefault(word & chosen, Counter())[word & silent] += count
+    form.seen, form.usual = overall.total(), overall.most_common(1)[0][0] | _first_descriptor(form)
     habits = {choice: own.most_common(1)[0][0] | form.usual & descriptor for choice, own in by_choice.items()}
     form.exceptions = {choice: silent for choice, silent in habits.items() if silent != form.usual}
     return form
+
+
+def _first_descriptor(form: Form) -> int:
+    return (form.descriptor.bits(_FIRST_UNIFORM_REGISTER) or 0) if form.descriptor else 0
 
 
 def _distance(first: Form, second: Form) -> int:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from tools.learn.oracle import richest_target
 from warpsmith.binary import Cubin, read_cubin
 from warpsmith.binary.elf import SYMBOL
-from warpsmith.isa import WORD_BYTES, Register
-from warpsmith.isa.words import GUARD_MASK
+from warpsmith.isa import WORD_BYTES, Register, code_of, words_in
+from warpsmith.isa.words import GUARD_MASK, OPCODE_MASK
 from warpsmith.targets import Architecture
 from warpsmith.toolchain.tools import run_tool
 
@@ -71,14 +71,13 @@ def effects_of(words: Sequence[int], architecture: Architecture) -> list[Effect]
     host = _empty_kernel(architecture)
     section, symbol, table = host.code["host"], host.function_symbol("host"), host.elf.symbol_table
     assert symbol and table
-    code = host.elf.contents(section)
-    own = [int.from_bytes(code[at : at + WORD_BYTES], "little") for at in range(0, len(code), WORD_BYTES)]
-    last = next(index for index, word in enumerate(own) if word & 0xFFF == _EXIT)
+    own = words_in(host.elf.contents(section))
+    last = next(index for index, word in enumerate(own) if word & OPCODE_MASK == _EXIT)
     opening = [*own[:last], own[last] & ~GUARD_MASK]
 
     def call(first: int) -> list[Effect]:
         chunk = words[first : first + _WORDS_A_CALL]
-        text = b"".join(word.to_bytes(WORD_BYTES, "little") for word in (*opening, *chunk, own[last]))
+        text = code_of((*opening, *chunk, own[last]))
         symbols = bytearray(host.elf.contents(table))
         at = symbol.number * SYMBOL.size
         SYMBOL.pack_into(symbols, at, *SYMBOL.unpack_from(symbols, at)[:-1], len(text))

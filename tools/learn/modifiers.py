@@ -150,8 +150,10 @@ class _Partition:
                 shown += [change + sum(own[i % len(own)] for own in others) for i in range(len(others[0]))]
         shown = chance.sample(shown, min(most, len(shown)))
         silent = self.silent()
-        noisy = max(_FEW_SAMPLES // 8, min(len(shown), _FEW_SAMPLES // 2))
-        return shown + [chance.choice(shown) | chance.getrandbits(128) & silent for _ in range(noisy)]
+        # Flipping them all finds any one that matters only beside some modifier; at random finds those that cancel out.
+        flipped = [change | silent for change in shown[: _FEW_SAMPLES // 2]]
+        noisy = [chance.choice(shown) | chance.getrandbits(128) & silent for _ in range(_FEW_SAMPLES // 8)]
+        return shown + flipped + noisy
 
     def signature(self) -> frozenset[int]:
         return frozenset(part.mask for part in self.visible if part.mask.bit_count() > 1)

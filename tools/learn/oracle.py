@@ -45,6 +45,11 @@ def richest_target(architecture: Architecture) -> Target:
 
 def disassemble(words: Sequence[int], architecture: Architecture) -> list[str | None]:
     """nvdisasm's text for each word, as if they lay in order from address 0. `None` marks an illegal word."""
+    return [None if not text or "INVALID" in text or "???" in text else text for text in printed(words, architecture)]
+
+
+def printed(words: Sequence[int], architecture: Architecture) -> list[str | None]:
+    """As `disassemble`, with the text of a word whose opcode is known but one of whose modifiers is not."""
     workers = os.cpu_count() or 1
     size = min(_WORDS_A_CALL, max(_WORTH_SPLITTING, -(-len(words) // workers)))
     with ThreadPoolExecutor(workers) as pool:
@@ -79,7 +84,7 @@ def _call(words: Sequence[int], first: int, architecture: Architecture) -> list[
     texts: list[str | None] = [None] * len(words)
     for address, text in LINE.findall(done.stdout):
         index = int(address, 16) // WORD_BYTES - first
-        if index not in illegal and "INVALID" not in text and "???" not in text:
+        if index not in illegal:
             texts[index] = text
     return texts
 

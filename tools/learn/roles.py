@@ -4,6 +4,7 @@ import itertools
 import logging
 import random
 from collections.abc import Generator, Iterable, Sequence
+from dataclasses import replace
 from operator import xor
 from typing import TypeAlias, TypeVar
 
@@ -13,8 +14,9 @@ from tools.learn.subject import subsets
 from warpsmith.isa import WORD_BYTES
 from warpsmith.isa.fields import INTEGER, RELATIVE, Field
 from warpsmith.isa.forms import Form, Role
+from warpsmith.isa.registers import PAIR
 from warpsmith.isa.syntax import numbered, token_of
-from warpsmith.isa.words import GUARD_MASK, GUARD_SHIFT, OPCODE_MASK
+from warpsmith.isa.words import GUARD_MASK, GUARD_SHIFT, OPCODE_MASK, bits_of
 from warpsmith.targets import Architecture
 
 log = logging.getLogger(__name__)
@@ -22,7 +24,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Measurement: TypeAlias = Generator[list[int], Sequence[Effect], T]
 Widths = list[tuple[int, int]]
-"""For each field, how many registers it reads and how many it writes."""
+"""For each field, a mask of the registers that it reads, and one of those that it writes."""
 
 _TRACKED = ("R", "UR", "P", "UP")
 _INDIRECT = frozenset(("BRX", "BRXU", "CALL", "JMP", "JMX", "JMXU", "RET", "RTT"))
@@ -32,18 +34,29 @@ _ENDING = frozenset(("BPT", "BRA", "EXIT", "KILL"))
 _PROBE_GUARD = 6
 _BARRIER = {"BSSY": (0, 1), "BREAK": (1, 1)}
 _NO_WIDTH = frozenset(("-", "~", "!", "|", ".reuse"))
-_SIZING_BITS = 4
+_SIZING_BITS = 8
 """A number this small may set a width, as a texture's channel mask does."""
 _SPACING = {"R": 8, "UR": 8, "P": 1, "UP": 1}
 _NEAR = {"R": 0, "UR": 4, "P": 0, "UP": 0}
 """nvdisasm does not track UR0 to UR3."""
 _FAR = {"R": 128, "UR": 36}
 _RANDOM_CHECKS = 4
-_CHECKS_A_CAUSE = 12
+_CHECKS_A_CAUSE = 24
 
 
 def learn_roles(forms: Sequence[Form], architecture: Architecture) -> None:
-    """Sets each form's `roles`. One that only omits operands of another takes that one's."""
+    """Sets each form's `roles`. A hidden descriptor is measured like an operand, and dropped if it is not read."""
+    shown = {form: replace(form, fields=(*form.fields, form.descriptor)) if form.descriptor else form for form in forms}
+    _learn_all(list(shown.values()), architecture)
+    for form, measured in shown.items():
+        form.roles = measured.roles[: len(form.fields)]
+        if form.descriptor and not any(read for read, _ in measured.roles[-1].accesses.values()):
+            form.usual &= ~form.descriptor.mask
+            form.descriptor = None
+
+
+def _learn_all(forms: Sequence[Form], architecture: Architecture) -> None:
+    """A form that only omits operands of another takes that one's roles."""
     by_opcode: dict[int, list[Form]] = {}
     parents = {}
     for form in sorted(forms, key=lambda form: -len(form.fields)):
@@ -102,7 +115,8 @@ def _learn(form: Form) -> Measurement[tuple[Role, ...]]:
         field.mask for field in form.fields if field.kind == INTEGER and 0 < field.mask.bit_count() <= _SIZING_BITS
     ]
     values = {mask: subsets(mask) for mask in sizing} | {group.mask: list(group.entries) for group in form.groups}
-    covers = values | {group.mask: _covering(group.entries, base & group.mask) for group in form.groups}
+    covers = {mask: [0, mask, *bits_of(mask)] for mask in sizing}
+    covers |= {group.mask: _covering(group.entries, base & group.mask) for group in form.groups}
     known: dict[int, Widths] = {}
 
     def measure(words: Iterable[int]) -> Measurement[None]:
@@ -131,7 +145,7 @@ def _learn(form: Form) -> Measurement[tuple[Role, ...]]:
         for word, widths in known.items():
             for index, role in enumerate(roles):
                 first = firsts.setdefault((index, word & role.mask), word)
-                if role.widths.setdefault(word & role.mask, widths[index]) != widths[index]:
+                if role.accesses.setdefault(word & role.mask, widths[index]) != widths[index]:
                     walks.append(
                         list(itertools.accumulate(((first ^ word) & mask for mask in values), xor, initial=first))
                     )
@@ -176,7 +190,7 @@ def _covering(entries: dict[int, str], first: int) -> list[int]:
 def _unmeasured(form: Form) -> Widths:
     """Also for convergence barriers, which nvdisasm does not track. BMOV writes its first operand."""
     barrier = (0, 1) if form.mnemonic == "BMOV" and form.layout.startswith("B") else _BARRIER.get(form.mnemonic, (1, 0))
-    widths = {"B": barrier, "R": (2, 0), "UR": (2, 0), "P": (1, 0), "UP": (1, 0)}
+    widths = {"B": barrier, "R": (PAIR, 0), "UR": (PAIR, 0), "P": (1, 0), "UP": (1, 0)}
     return [widths.get(field.kind, (0, 0)) for field in form.fields]
 
 
@@ -190,12 +204,12 @@ def _placed(form: Form, word: int, numbers: dict[int, int]) -> int:
     return with_plain_flow(form, word)
 
 
-def _runs(effect: Effect, field: Field, word: int, limit: int) -> tuple[int, int]:
+def _attributed(effect: Effect, field: Field, form: Form, word: int) -> tuple[int, int]:
+    """An operand gets the registers from the one that it names up to the one that another operand names."""
     first = field.value(word)
-    read, written = (
-        next(width for width in range(limit + 1) if width == limit or (field.kind, first + width) not in registers)
-        for registers in effect
-    )
+    gaps = [other.value(word) - first for other in form.fields if other.kind == field.kind]
+    room = min((gap for gap in gaps if gap > 0), default=max(_FAR.values())) if field.kind in _FAR else 1
+    read, written = (sum(1 << step for step in range(room) if (field.kind, first + step) in own) for own in effect)
     return read, written
 
 
@@ -212,18 +226,17 @@ def _widths(form: Form, words: Sequence[int]) -> Measurement[list[Widths]]:
     again = []
     for result, probe, effect in zip(results, probes, (yield probes), strict=True):
         for index, field in fields.items():
-            gaps = [other.value(probe) - field.value(probe) for other in fields.values() if other.kind == field.kind]
-            room = min((gap for gap in gaps if gap > 0), default=max(_FAR.values()))
-            result[index] = _runs(effect, field, probe, room)
+            result[index] = _attributed(effect, field, form, probe)
         crowded = {
-            each.kind for at, each in fields.items() if each.kind in _FAR and max(result[at]) >= _SPACING[each.kind]
+            field.kind
+            for index, field in fields.items()
+            if field.kind in _FAR and max(result[index]).bit_length() >= _SPACING[field.kind]
         }
         for index, field in fields.items():
-            others = {at: _FAR[field.kind] for at, other in fields.items() if other.kind == field.kind in crowded}
-            if len(others) > 1:
-                again.append((result, index, _placed(form, probe, others | {index: _NEAR[field.kind]})))
+            others = {at: _FAR[field.kind] for at in fields if at != index and fields[at].kind == field.kind in crowded}
+            if others:
+                again.append((result, index, _placed(form, probe, others | {index: _NEAR[field.kind] + field.offset})))
     if again:
         for (result, index, probe), effect in zip(again, (yield [probe for *_, probe in again]), strict=True):
-            kind = fields[index].kind
-            result[index] = _runs(effect, fields[index], probe, _FAR[kind] - _NEAR[kind])
+            result[index] = _attributed(effect, fields[index], form, probe)
     return results

@@ -10,6 +10,7 @@ from warpsmith.program import Module, lower
 from warpsmith.program.adjacency import rejoin_calls
 from warpsmith.program.ledger import record_edit
 from warpsmith.program.listing import ListingFile, is_edited, is_foreign, read_listing
+from warpsmith.program.model import without_collection
 from warpsmith.program.symbols import shown_name
 
 MERCURY_NOTE = (
@@ -28,6 +29,7 @@ class Assembly:
     notes: tuple[str, ...]
 
 
+@without_collection()
 def assemble(
     listing: StrPath, *, base: StrPath | None = None, force: bool = False, output_dir: StrPath = "build"
 ) -> Assembly:

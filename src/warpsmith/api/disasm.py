@@ -10,6 +10,7 @@ from warpsmith.frontends.library import Library
 from warpsmith.program import Module, lift
 from warpsmith.program.ledger import is_recorded_edit
 from warpsmith.program.listing import is_edited, print_listings
+from warpsmith.program.model import without_collection
 from warpsmith.program.sources import source_comments
 from warpsmith.program.symbols import shown_name
 
@@ -24,6 +25,7 @@ class Disassembly:
     notes: tuple[str, ...]
 
 
+@without_collection()
 def disasm(
     binary: StrPath,
     *,
@@ -82,7 +84,7 @@ def _notes(module: Module) -> list[str]:
         for function in functions
         if function.obstacles
     ]
-    unread = sum(statement.instruction is None for function in functions for statement in function.statements())
+    unread = sum([each.instruction for each in function.statements()].count(None) for function in functions)
     if unread:
         notes.append(f"instructions that the tables cannot express are listed as .inst: {unread}")
     return notes if module.functions else [f"{module.source} holds no code"]

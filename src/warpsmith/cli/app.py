@@ -1,5 +1,6 @@
 """The `warpsmith` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -47,3 +48,5 @@ def main() -> None:
     except WarpsmithError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    finally:
+        gc.freeze()  # Or the interpreter's last collection walks every cached instruction before it exits.

@@ -5,7 +5,6 @@ from warpsmith.isa.control import format_control, parse_control
 from warpsmith.isa.errors import EncodingError
 from warpsmith.isa.instruction import Instruction, Number
 from warpsmith.isa.registers import Register
-from warpsmith.isa.table import has_tables
 from warpsmith.isa.words import CONTROL_MASK, WORD_BYTES, code_of, words_in
 
 __all__ = [
@@ -18,7 +17,6 @@ __all__ = [
     "Register",
     "code_of",
     "format_control",
-    "has_tables",
     "instruction_set",
     "parse_control",
     "words_in",

@@ -3,15 +3,21 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from warpsmith.diagnostics import InputError
 from warpsmith.isa.control import HOLD_BIT, WAIT_SHIFT
 from warpsmith.isa.encoder import Encoder
 from warpsmith.isa.errors import EncodingError
 from warpsmith.isa.forms import Form, decoding_rank
-from warpsmith.isa.hidden import ONLY_DESCRIPTOR, OPENING, Hidden, bits_annotation, descriptor_annotation, take_annotations
+from warpsmith.isa.hidden import (
+    ONLY_DESCRIPTOR,
+    OPENING,
+    Hidden,
+    bits_annotation,
+    descriptor_annotation,
+    take_annotations,
+)
 from warpsmith.isa.instruction import Instruction
 from warpsmith.isa.memo import Memo
-from warpsmith.isa.table import Table, has_tables, table_path
+from warpsmith.isa.table import Table, table_path
 from warpsmith.isa.variant import Variant, bits_for, texts_of
 from warpsmith.isa.words import CONTROL_MASK, GUARD_MASK, OPCODE_MASK, REUSE_MASK, WORD_MASK
 from warpsmith.targets import Architecture
@@ -209,6 +215,4 @@ def _with_descriptor(variant: Variant, word: int, register: str) -> int:
 
 @cache
 def instruction_set(architecture: Architecture) -> InstructionSet:
-    if not has_tables(architecture):
-        raise InputError(f"there are no encoding tables for {architecture.name}")
     return InstructionSet(Table(table_path(architecture).read_bytes()), architecture.name)

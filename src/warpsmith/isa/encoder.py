@@ -130,7 +130,9 @@ class Encoder:
             column = starts[first.column] if first.column >= 0 else len(text) - len(text.lstrip())
             raise EncodingError(first.message, column, first.hints)
 
-    def _word(self, candidate: Candidate, shape: Shape, alias: str, atoms: list[str], address: int) -> tuple[Variant, int]:
+    def _word(
+        self, candidate: Candidate, shape: Shape, alias: str, atoms: list[str], address: int
+    ) -> tuple[Variant, int]:
         """Here an error's column is the index of the atom at fault, or -1."""
         form, word, variant = candidate
         guarded = bool(shape.guard)
@@ -151,8 +153,8 @@ class Encoder:
                 variant = self.variant_of(form, sizing)
                 if variant is None:
                     raise EncodingError(f"{form.mnemonic} does not take {atoms[index]} here")
-            for index, (atom, access) in enumerate(zip(atoms, variant.shown, strict=True)):
-                field = access.field
+            for index, access in enumerate(variant.shown):
+                atom, field = atoms[index], access.field
                 bits = field.bits(field.parse(atom, address)) or 0 if field.kind == RELATIVE else bits_for(access)[atom]
                 if taken & field.mask & (word ^ bits):  # Some operands are printed twice, from the same bits.
                     raise EncodingError(

@@ -33,11 +33,11 @@ class Group:
 
 
 class Role(NamedTuple):
-    """How many registers, from the one that it names, an operand reads and writes."""
+    """Which registers an operand reads and writes; see `registers.Access`."""
 
     mask: int
     """The bits that this depends on: modifiers such as `.128`, or a number such as a texture's channel mask."""
-    widths: dict[int, tuple[int, int]]
+    accesses: dict[int, tuple[int, int]]
 
 
 @dataclass(eq=False)

@@ -8,6 +8,7 @@ from warpsmith.isa.forms import Form
 from warpsmith.isa.words import GUARD_SHIFT
 
 PREDICATES = 7
+PAIR = 0b11
 
 _PREDICATE_BANKS = {"PR": "P", "UPR": "UP"}
 """Operands that stand for all predicates at once, under the mask that ends the instruction."""
@@ -23,7 +24,7 @@ class Register(NamedTuple):
 
 
 class Access(NamedTuple):
-    """How many registers an operand reads and writes, from the one that it names."""
+    """The registers that an operand reads and writes. Bit 0 is the one that it names, bit 1 the next, and so on."""
 
     field: Field
     read: int
@@ -31,7 +32,7 @@ class Access(NamedTuple):
 
     @property
     def width(self) -> int:
-        return max(self.read, self.written)
+        return (self.read | self.written).bit_length()
 
     @property
     def alignment(self) -> int:
@@ -43,11 +44,11 @@ def accesses(form: Form, word: int) -> tuple[Access, ...] | None:
     """One for each field, then one for a hidden descriptor. `None` if the tables lack them."""
     shown = []
     for field, role in zip(form.fields, form.roles, strict=True):
-        widths = role.widths.get(word & role.mask)
-        if widths is None:
+        masks = role.accesses.get(word & role.mask)
+        if masks is None:
             return None
-        shown.append(Access(field, *widths))
-    return (*shown, Access(form.descriptor, 2, 0)) if form.descriptor else tuple(shown)
+        shown.append(Access(field, *masks))
+    return (*shown, Access(form.descriptor, PAIR, 0)) if form.descriptor else tuple(shown)
 
 
 def touched(
@@ -59,7 +60,8 @@ def touched(
     for field, read, written in operands:
         first = field.value(word)
         if first != field.zero:
-            yield from (Register(field.kind, first + step) for step in range(written if writing else read))
+            mask = written if writing else read
+            yield from (Register(field.kind, first + step) for step in range(mask.bit_length()) if mask >> step & 1)
     for mark in marks:
         position, _, token = mark.partition(":")
         if token in _PREDICATE_BANKS and writing == (position == "1"):

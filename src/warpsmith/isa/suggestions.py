@@ -34,7 +34,9 @@ def no_such_form(table: Table, architecture: str, shape: Shape, text: str) -> En
     for mark in shape.marks:
         if mark.upper() not in known:
             return _unknown_mark(shape, text, mark, list(known.values()), hints)
-    return EncodingError(f"{shape.mnemonic} does not take these modifiers together, or in this order", max(start, 0), hints)
+    return EncodingError(
+        f"{shape.mnemonic} does not take these modifiers together, or in this order", max(start, 0), hints
+    )
 
 
 def _vocabulary(form: Form) -> list[str]:

@@ -28,10 +28,6 @@ def table_path(architecture: Architecture) -> Path:
     return FOLDER / f"{architecture.name}.zip"
 
 
-def has_tables(architecture: Architecture) -> bool:
-    return table_path(architecture).is_file()
-
-
 class Table:
     def __init__(self, content: bytes) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(content))
@@ -49,7 +45,7 @@ class Table:
         member = json.loads(self._archive.read(mnemonic))
         fields = [Field(kind, tuple(map(tuple, runs)), *rest) for kind, runs, *rest in member["fields"]]
         groups = [Group(mask, _by_bits(mask, values, entries)) for mask, values, entries in member["groups"]]
-        roles = [Role(mask, _by_bits(mask, values, map(tuple, widths))) for mask, values, widths in member["roles"]]
+        roles = [Role(mask, _by_bits(mask, values, map(tuple, masks))) for mask, values, masks in member["roles"]]
         orders = [tuple(order) for order in member["orders"]]
         return [
             Form(

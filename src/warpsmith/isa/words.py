@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from itertools import chain, repeat
 
 WORD_BYTES = 16
 WORD_BITS = 128
@@ -24,11 +23,11 @@ REUSE_MASK = 0xF << REUSE_SHIFT
 
 def words_in(code: bytes) -> list[int]:
     """The length is a multiple of `WORD_BYTES`."""
-    return list(map(int.from_bytes, chain.from_iterable(struct.iter_unpack(f"{WORD_BYTES}s", code)), repeat("little")))
+    return [int.from_bytes(word, "little") for (word,) in struct.iter_unpack(f"{WORD_BYTES}s", code)]
 
 
 def code_of(words: Iterable[int]) -> bytes:
-    return b"".join(map(int.to_bytes, words, repeat(WORD_BYTES), repeat("little")))
+    return b"".join([word.to_bytes(WORD_BYTES, "little") for word in words])
 
 
 def bits_of(mask: int) -> Iterator[int]:

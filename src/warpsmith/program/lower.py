@@ -183,7 +183,8 @@ class _FunctionLowerer:
     def _set_marks(self, *, edited: bool, moved: bool) -> None:
         old, new = self._old_marks, self._marks
         listed = {offset for offset, mark in old.marks if mark.name == EXIT}
-        exits = {at * WORD_BYTES for at, statement in enumerate(self._statements) if statement.opcode == "EXIT"}
+        code = enumerate([statement.instruction for statement in self._statements])
+        exits = {at * WORD_BYTES for at, instruction in code if instruction and instruction.opcode == "EXIT"}
         exits = exits if edited and (listed or self._name in self._base.kernels) else exits & listed
         new.marks += [(offset, Mark(EXIT)) for offset in exits - {at for at, mark in new.marks if mark.name == EXIT}]
         if not moved:

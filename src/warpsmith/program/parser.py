@@ -146,7 +146,9 @@ class _Parser:
         return None
 
     def _instruction(self, number: int, control: str, text: str, column: int) -> Parsed | None:
-        if len(text) > MAX_TEXT_CHARACTERS and (len(text) > MAX_LINE_CHARACTERS or '(*"' not in text[:MAX_TEXT_CHARACTERS]):
+        if len(text) > MAX_TEXT_CHARACTERS and (
+            len(text) > MAX_LINE_CHARACTERS or '(*"' not in text[:MAX_TEXT_CHARACTERS]
+        ):
             self._refuse(number, column, f"an instruction is limited to {MAX_TEXT_CHARACTERS:,} characters")
             return None
         try:

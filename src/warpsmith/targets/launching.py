@@ -1,6 +1,6 @@
 """What a launch may ask for, and which GPU runs which cubin. From the CUDA C++ Programming Guide."""
 
-from warpsmith.targets.architectures import ARCHITECTURES, Target
+from warpsmith.targets.architectures import ARCHITECTURES, Architecture, Target
 
 MAX_THREADS_PER_BLOCK = 1024
 MAX_BLOCK = (1024, 1024, 64)
@@ -17,6 +17,10 @@ def capability_name(capability: Capability) -> str:
     return "sm_{}{}".format(*capability)
 
 
+def capability_of(architecture: Architecture) -> Capability:
+    return divmod(architecture.number, 10)
+
+
 def native_target(capability: Capability) -> Target | None:
     """None for a GPU whose architecture is not known here."""
     architecture = ARCHITECTURES.get(capability[0] * 10 + capability[1])
@@ -25,7 +29,7 @@ def native_target(capability: Capability) -> Target | None:
 
 def runs_on(target: Target, capability: Capability) -> bool:
     """Code runs on later minor versions of its own major version, unless it is architecture-specific."""
-    major, minor = divmod(target.architecture.number, 10)
+    major, minor = capability_of(target.architecture)
     if target.variant == "a":
         return (major, minor) == capability
     return major == capability[0] and minor <= capability[1]
