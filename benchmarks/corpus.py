@@ -1,6 +1,7 @@
 """Exactness on whole libraries, and of every form. It fails if anything is inexact.
 
-`round-trip`: each cubin is printed and assembled again, and must come back identical with no `.inst`.
+`round-trip`: each cubin is printed and assembled again, and must come back identical. A word may be `.inst` only
+if nvdisasm cannot print it either.
 `unseen`: each distinct word of NPP that we read has nvdisasm's text, and that text alone encodes to the same text.
 `forms`: random lines of every form are read back by nvdisasm, and their operand roles are those of `nvdisasm -plr`.
 """
@@ -20,6 +21,7 @@ from warpsmith.binary import read_cubin
 from warpsmith.isa import WORD_BYTES, EncodingError, instruction_set
 from warpsmith.isa.control import PLAIN_CONTROL
 from warpsmith.program import lift, lower
+from warpsmith.program.model import without_collection
 from warpsmith.program.parser import parse_code
 from warpsmith.program.printer import Printer
 from warpsmith.targets import ARCHITECTURES, Architecture, parse_target
@@ -34,6 +36,7 @@ def spread(items: Sequence[Path], count: int) -> Sequence[Path]:
     return items[:: max(1, len(items) // count)][:count]
 
 
+@without_collection()
 def round_trip(architecture: Architecture) -> bool:
     lt = library_cubins(CUBLAS, architecture, "libcublasLt")
     special = [path for path in lt if path.stem.endswith("a")]  # Hopper's tensor and TMA code is in sm_90a cubins.
@@ -45,24 +48,27 @@ def round_trip(architecture: Architecture) -> bool:
     exact = True
     for library, paths in libraries.items():
         counts: Counter[str] = Counter()
+        raw: list[int] = []
         for path in paths:
             cubin = read_cubin(path)
             module = lift(cubin)
-            code = [each.instruction for function in module.functions.values() for each in function.statements()]
+            code = [each for function in module.functions.values() for each in function.statements()]
+            raw += [each.word for each in code if each.instruction is None]
             text = "".join(editable for _, editable in Printer(module, {}).functions())
             same = lower(parse_code(text, path.name, cubin)) == cubin.to_bytes()
-            counts.update(identical=same, instructions=len(code), raw=code.count(None))
+            counts.update(identical=same, instructions=len(code))
             counts.update(immovable=sum(bool(function.obstacles) for function in module.functions.values()))
         if paths:
             print(
                 f"{architecture.name} {library}: {counts['identical']}/{len(paths)} cubins identical, "
-                f"{counts['instructions']:,} instructions, {counts['raw']} .inst, "
+                f"{counts['instructions']:,} instructions, {len(raw)} .inst, "
                 f"{counts['immovable']} functions immovable"
             )
-        exact &= counts["identical"] == len(paths) and not counts["raw"]
+        exact &= counts["identical"] == len(paths) and not any(disassemble(raw, architecture))
     return exact
 
 
+@without_collection()
 def unseen(architecture: Architecture) -> bool:
     isa, paths = instruction_set(architecture), library_cubins(UNSEEN, architecture)
     if not paths:
@@ -112,7 +118,10 @@ def main() -> int:
     parser.add_argument("--check", nargs="+", choices=checks, default=list(checks))
     parser.add_argument("--arch", nargs="+", default=[row.name for row in ARCHITECTURES.values()])
     options = parser.parse_args()
-    results = [checks[name](parse_target(arch).architecture) for arch in options.arch for name in options.check]
+    results = []
+    for arch in options.arch:
+        results += [checks[name](parse_target(arch).architecture) for name in options.check]
+        instruction_set.cache_clear()
     return int(not all(results))
 
 

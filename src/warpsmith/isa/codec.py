@@ -152,6 +152,11 @@ class InstructionSet:
             raise EncodingError(fault)
         return instruction
 
+    def assemble_plain(self, text: str, control: int) -> Instruction | None:
+        """As `assemble`, for most text that means the same at any address. None for other text, and for mistakes."""
+        instruction = self._by_text[text] if len(text) <= _LONGEST_TEXT and "`" not in text else None
+        return instruction and self._if_legal(instruction, instruction.word | control)
+
     def _anywhere(self, text: str) -> Instruction | None:
         """For most text that means the same at any address and beside any control code."""
         descriptor = ONLY_DESCRIPTOR.search(text) if OPENING in text else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from operator import attrgetter
 
 from warpsmith.binary import Cubin
 from warpsmith.binary.attributes import Kind
@@ -22,7 +23,7 @@ _Code = Collection[Instruction | None]
 
 
 def _registers(code: _Code) -> int:
-    return max((instruction.highest_register for instruction in code if instruction), default=-1) + SPARE_REGISTERS
+    return max(map(attrgetter("highest_register"), filter(None, code)), default=-1) + SPARE_REGISTERS
 
 
 def _barriers(code: _Code) -> int:

@@ -11,7 +11,7 @@ from warpsmith.program.lift import code_words
 from warpsmith.program.model import ADDRESS, Function, Label, Module, Statement, without_collection
 from warpsmith.program.origins import recover_origins
 from warpsmith.program.printer import RAW_WORD
-from warpsmith.program.statements import Parsed, StatementReader
+from warpsmith.program.statements import Parsed, Parts, StatementReader
 from warpsmith.program.symbols import is_name
 
 MAX_LINE_CHARACTERS = 1 << 20
@@ -50,13 +50,16 @@ class _Parser:
         """The line on which a comment that is not yet closed began."""
 
     def parse(self) -> Module:
-        known: dict[tuple[str, str], Parsed] = {}
+        known: dict[tuple[str, str], Parts] = {}
         """By what stands before and after the offset. Most lines differ from an earlier one only in that."""
         origins: dict[str, int | None] = {}
+        controls: dict[str, int] = {}
         for number, line in enumerate(self._lines, start=1):
             head, opening, rest = line.partition("/*")
             offset, _, tail = rest.partition("*/")
             parsed = known.get((head, tail))
+            if not parsed and head in controls and (parsed := self._reader.plain(tail, controls[head])):
+                known[head, tail] = parsed
             if parsed and offset in origins and (tail or not opening) and not self._open_comment:
                 self._body.append(Statement(parsed[0], parsed[1], origins[offset], parsed[2], parsed[3], number))
             elif (match := _USUAL.match(line)) and self._function and not self._open_comment:
@@ -67,6 +70,8 @@ class _Parser:
                     # A branch to a number has other bits at every address.
                     if bool(digits) == bool(opening) and (parsed[2] or not (parsed[1] and parsed[1].relative)):
                         known[head, tail] = parsed
+                    if digits:
+                        controls[head] = parse_control(control)
             elif line:
                 self._any_line(number, line)
         if self._open_comment:

@@ -47,6 +47,10 @@ class Parsed(NamedTuple):
     marks: tuple[Mark, ...] = ()
 
 
+Parts = tuple[int, Instruction | None, Operand | None, tuple[Mark, ...]]
+"""As `Parsed`, but quicker to make."""
+
+
 def _integer(text: str) -> int:
     return int(text, 16 if "x" in text.lower() else 10)
 
@@ -59,6 +63,11 @@ class StatementReader:
         self._names = SymbolNames(base)
         self._stand_ins: dict[tuple[str, str, int], tuple[int, int]] = {}
         """Branches that differ only in their label are encoded once."""
+
+    def plain(self, text: str, control: int) -> Parts | None:
+        """For an instruction and its `;`, with no label, mark or comment. None, and no error, for anything else."""
+        instruction = self._isa.assemble_plain(text[:-1], control) if text[-1:] == ";" and '"' not in text else None
+        return instruction and (instruction.word | control, instruction, None, ())
 
     def instruction(self, text: str, control: int, address: int) -> Parsed:
         text, marks = self._without_marks(text) if '"' in text else (text, ())
