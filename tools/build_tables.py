@@ -4,6 +4,7 @@ import argparse
 import logging
 from itertools import chain
 
+from tools.learn.audit import audited
 from tools.learn.catalogue import compile_catalogue
 from tools.learn.corpus import distinct_words, first_seeds, take_census
 from tools.learn.explore import Explorer, probe_word
@@ -47,7 +48,7 @@ def build(architecture: Architecture) -> bytes:
     log.info("%s: %d forms from %d probes", architecture.name, len(forms), explorer.probes)
     learn_roles(forms, architecture)
     origin = {"nvdisasm": tool_version("nvdisasm"), "nvcc": tool_version("nvcc"), "libraries": " ".join(TRAINING)}
-    return pack(forms, origin)
+    return pack(audited(forms, architecture), origin)
 
 
 def main() -> None:

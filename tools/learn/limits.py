@@ -30,7 +30,7 @@ def _atoms(form: Form, word: int, address: int) -> list[str]:
     return [each.text(each.value(word) + (address if each.kind == RELATIVE else 0)) for each in form.fields]
 
 
-def _omits_defaults(form: Form, word: int, reading: Reading) -> bool:
+def omits_defaults(form: Form, word: int, reading: Reading) -> bool:
     """nvdisasm leaves out some operands at their default, as in `[R2+0x0]`. The longer text means the same bits."""
     ours = iter(_atoms(form, word, reading.address))
     return (
@@ -61,7 +61,7 @@ def learn_limits(subject: Subject, form: Form) -> Inquiry[Form | None]:
             right = held and reads_as(form, word, reading)
             if reading and not right:
                 subject.offer(word, reading)
-            failed.append(held and not right and not (reading and _omits_defaults(form, word, reading)))
+            failed.append(held and not right and not (reading and omits_defaults(form, word, reading)))
         return failed
 
     def sample() -> int:

@@ -100,7 +100,11 @@ class InstructionSet:
             if key not in route.variants:
                 route.variants[key] = self._variant(form, key)
             found = route.variants[key]
-            if found is None or (form.forbidden and form.forbids(shown)) or (showing and showing & ~form.field_mask):
+            if (
+                found is None
+                or (form.forbidden and form.forbids(shown | showing))
+                or (showing and showing & ~form.field_mask)
+            ):
                 continue
             variant, usual = found
             if word & GUARD_MASK not in variant.guards:

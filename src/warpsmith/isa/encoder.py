@@ -165,7 +165,9 @@ class Encoder:
             raise EncodingError(error.message, index + guarded, error.hints) from None
         for mask, value in form.forbidden:
             if word & mask == value:
-                index = max(index for index, field in enumerate(form.fields) if field.mask & mask)
+                index = max((index for index, field in enumerate(form.fields) if field.mask & mask), default=-1)
+                if index < 0:
+                    raise EncodingError(f"{form.mnemonic} does not take these modifiers with these operands", -1)
                 alone = form.fields[index].mask == mask
                 where = "here" if alone else "with these modifiers and operands"
                 raise EncodingError(f"{form.mnemonic} does not take {atoms[index]} {where}", index + guarded)

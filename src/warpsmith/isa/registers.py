@@ -10,6 +10,9 @@ from warpsmith.isa.words import GUARD_SHIFT
 PREDICATES = 7
 PAIR = 0b11
 
+_UNALIGNED = ("LDGSTS", "UR")
+"""nvdisasm counts the offset in its shared address as a pair, yet ptxas puts that in odd registers."""
+
 _PREDICATE_BANKS = {"PR": "P", "UPR": "UP"}
 """Operands that stand for all predicates at once, under the mask that ends the instruction."""
 
@@ -29,6 +32,7 @@ class Access(NamedTuple):
     field: Field
     read: int
     written: int
+    aligned: bool = True
 
     @property
     def width(self) -> int:
@@ -36,8 +40,8 @@ class Access(NamedTuple):
 
     @property
     def alignment(self) -> int:
-        """A pair starts at an even register, and anything wider at a multiple of four."""
-        return 1 if self.width < 2 else 2 if self.width == 2 or self.field.kind == "UR" else 4
+        """A pair starts at an even register, and more general registers at a multiple of four."""
+        return 1 if self.width < 2 or not self.aligned else 2 if self.width == 2 or self.field.kind == "UR" else 4
 
 
 def accesses(form: Form, word: int) -> tuple[Access, ...] | None:
@@ -47,7 +51,7 @@ def accesses(form: Form, word: int) -> tuple[Access, ...] | None:
         masks = role.accesses.get(word & role.mask)
         if masks is None:
             return None
-        shown.append(Access(field, *masks))
+        shown.append(Access(field, *masks, aligned=(form.mnemonic, field.kind) != _UNALIGNED or len(shown) > 1))
     return (*shown, Access(form.descriptor, PAIR, 0)) if form.descriptor else tuple(shown)
 
 
@@ -57,7 +61,7 @@ def touched(
     guard = word >> GUARD_SHIFT & PREDICATES
     if guard != PREDICATES and not writing:
         yield Register(form.guard, guard)
-    for field, read, written in operands:
+    for field, read, written, _ in operands:
         first = field.value(word)
         if first != field.zero:
             mask = written if writing else read

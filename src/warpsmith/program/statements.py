@@ -67,7 +67,7 @@ class StatementReader:
     def plain(self, text: str, control: int) -> Parts | None:
         """For an instruction and its `;`, with no label, mark or comment. None, and no error, for anything else."""
         instruction = self._isa.assemble_plain(text[:-1], control) if text[-1:] == ";" and '"' not in text else None
-        return instruction and (instruction.word | control, instruction, None, ())
+        return (instruction.word | control, instruction, None, ()) if instruction else None
 
     def instruction(self, text: str, control: int, address: int) -> Parsed:
         text, marks = self._without_marks(text) if '"' in text else (text, ())
