@@ -46,7 +46,7 @@ class Access(NamedTuple):
 
 def accesses(form: Form, word: int) -> tuple[Access, ...] | None:
     """One for each field, then one for a hidden descriptor. `None` if the tables lack them."""
-    shown = []
+    shown: list[Access] = []
     for field, role in zip(form.fields, form.roles, strict=True):
         masks = role.accesses.get(word & role.mask)
         if masks is None:

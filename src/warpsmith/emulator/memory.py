@@ -1,0 +1,102 @@
+"""Global memory, and the generic address space in which it lies beside the windows on shared and local memory."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+
+import numpy as np
+
+from warpsmith.emulator.access import Place, Use, aligned, place
+from warpsmith.emulator.lanes import Array, Flags
+from warpsmith.emulator.threads import Threads
+from warpsmith.emulator.traffic import count_sectors
+
+GLOBAL_BASE = 0x7000_0000_0000
+LOCAL_WINDOW = 0x7D00_0000_0000
+SHARED_WINDOW = 0x7E00_0000_0000
+CODE_BASE = 0x7F00_0000_0000
+WINDOW_BYTES = 1 << 32
+
+GAP = 17 << 30
+"""Between buffers: more than any 32-bit index into floats can reach, so a stray access never lands in another."""
+
+
+@dataclass(eq=False)
+class Region:
+    name: str
+    start: int
+    data: Array
+    """Bytes. If they are read-only they are copied at the first store, so an input costs no memory."""
+    stored: bool = False
+
+    def for_use(self, use: Use) -> Array:
+        if use is not Use.LOAD:
+            self.stored = True
+            if not self.data.flags.writeable:
+                self.data = self.data.copy()
+        return self.data
+
+
+class GlobalMemory:
+    def __init__(self) -> None:
+        self.regions: list[Region] = []
+        self._starts: list[int] = []
+
+    def allocate(self, name: str, data: Array) -> Region:
+        last = self.regions[-1] if self.regions else None
+        start = -((last.start + len(last.data) + GAP) // -WINDOW_BYTES) * WINDOW_BYTES if last else GLOBAL_BASE
+        self.regions.append(Region(name, start, data))
+        self._starts.append(start)
+        return self.regions[-1]
+
+    def nearest(self, address: int) -> Region | None:
+        index = bisect_right(self._starts, address + GAP // 2) - 1
+        region = self.regions[index] if index >= 0 else None
+        return region if region and address < region.start + len(region.data) + GAP // 2 else None
+
+    def locate(self, threads: Threads, addresses: Array, size: int, use: Use) -> list[Place]:
+        count_sectors(threads, addresses, size)
+        valid = aligned(threads, addresses, size, use, "global")
+        used = addresses if threads.whole else threads.full(addresses)[threads.lanes]
+        low, high = int(used.min()), int(used.max())
+        region = self.nearest(low)
+        if region and region.start <= low and high + size <= region.start + len(region.data):
+            return [place(threads, region.for_use(use), addresses - np.uint64(region.start), valid)]
+        places, stray = [], threads.lanes.copy()
+        for region in self.regions:
+            offsets = addresses - np.uint64(region.start)
+            inside = offsets < max(len(region.data) - size + 1, 0)
+            if (inside & stray).any():
+                places.append(place(threads, region.for_use(use), offsets, inside if valid is None else inside & valid))
+                stray &= ~inside
+        if stray.any():
+            self._report(threads, stray, threads.first(stray, addresses), size, use)
+        return places
+
+    def _report(self, threads: Threads, stray: Flags, address: int, size: int, use: Use) -> None:
+        region = self.nearest(address)
+        where = f"at {address:#x}, which is in no buffer"
+        if region:
+            where = f"at byte {address - region.start:,} of {region.name}, which has {len(region.data):,} bytes"
+        threads.report("out-of-bounds", stray, f"a {size}-byte global {use.value} {where}")
+
+
+def in_window(addresses: Array, window: int) -> Flags:
+    return np.asarray(addresses - np.uint64(window) < WINDOW_BYTES)
+
+
+def locate_generic(threads: Threads, addresses: Array, size: int, use: Use) -> list[Place]:
+    batch = threads.batch
+    shared, local = in_window(addresses, SHARED_WINDOW), in_window(addresses, LOCAL_WINDOW)
+    places = []
+    for flags, space in ((shared, batch.shared), (local, batch.local), (~(shared | local), batch.machine.memory)):
+        lanes = threads.lanes & flags
+        if not lanes.any():
+            continue
+        rows = lanes.any(axis=1)
+        own = threads.full(addresses)[rows]
+        narrow = own if isinstance(space, GlobalMemory) else own.astype(np.uint32)
+        for data, offsets, selected in space.locate(threads.only(lanes), narrow, size, use):
+            widened = np.zeros(threads.shape, np.bool_)
+            widened[rows] = True if selected is None else selected
+            places.append(Place(data, offsets, widened))
+    return places

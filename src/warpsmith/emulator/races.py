@@ -1,0 +1,118 @@
+"""Shadows of shared memory: what has been written at all, and which warp touched it since the block last synchronised.
+
+Two accesses race if they come from different warps, at least one is a plain store, and no barrier lies between them.
+Lanes of one warp are not checked against each other.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from warpsmith.emulator.access import Place, Use
+from warpsmith.emulator.lanes import Array, Flags
+from warpsmith.emulator.threads import Threads
+
+_NOBODY, _SEVERAL = 0, -1
+"""A shadow holds one of these, or a warp's number plus one."""
+_PENDING_LOADS = 64
+
+
+class _Load(NamedTuple):
+    cells: Array
+    warps: Array
+    address: int
+
+
+class RaceDetector:
+    """Loads are only listed until a store needs them. In most kernels a barrier comes first, and drops the list."""
+
+    def __init__(self, blocks: int, bytes_a_block: int) -> None:
+        self._blocks = blocks
+        self._grain = 4
+        """The bytes in a cell: the narrowest access so far."""
+        cells = blocks * bytes_a_block // self._grain
+        self._set: Array = np.zeros(cells, np.bool_)
+        self._writers: Array = np.zeros(cells, np.int16)
+        self._readers: Array = np.zeros(cells, np.int16)
+        self._stored_at: Array = np.zeros(cells, np.uint32)
+        self._loaded_at: Array = np.zeros(cells, np.uint32)
+        """The low half of the instruction's address."""
+        self._loads: list[_Load] = []
+        self._any_stores = self._any_readers = False
+
+    def forget(self, blocks: Flags) -> None:
+        if not blocks.any():
+            return
+        everywhere = bool(blocks.all())
+        if everywhere:
+            self._loads.clear()
+        self._enter_loads()
+        for shadow, used in ((self._writers, self._any_stores), (self._readers, self._any_readers)):
+            if used:
+                shadow.reshape(self._blocks, -1)[blocks] = _NOBODY
+        if everywhere:
+            self._any_stores = self._any_readers = False
+
+    def note(self, threads: Threads, place: Place, size: int, use: Use) -> None:
+        if size < self._grain:
+            self._refine(size)
+        cells = (place.offsets >> self._grain.bit_length() - 1).astype(np.intp)
+        warps = threads.full(threads.warps[:, None].astype(np.int16) + np.int16(1))
+        warps = warps.reshape(-1) if place.lanes is None else warps[place.lanes]
+        for step in range(size // self._grain):
+            self._note(threads, place, cells + step if step else cells, warps, use)
+
+    def _note(self, threads: Threads, place: Place, cells: Array, warps: Array, use: Use) -> None:
+        address = threads.batch.address
+        if use is not Use.STORE and not (is_set := self._set.take(cells)).all():
+            threads.report("unset-shared", _flags(threads, place, ~is_set), "shared memory is read, but was never set")
+        if self._any_stores:
+            self._check(threads, place, cells, warps, use, Use.STORE)
+        if use is Use.LOAD:
+            self._loads.append(_Load(cells, warps, address))
+            if len(self._loads) > _PENDING_LOADS:
+                self._enter_loads()
+            return
+        self._set[cells] = True
+        if use is Use.STORE:
+            self._enter_loads()
+            if self._any_readers:
+                self._check(threads, place, cells, warps, use, Use.LOAD)
+            self._writers[cells], self._stored_at[cells], self._any_stores = warps, address & 0xFFFFFFFF, True
+            self._check(threads, place, cells, warps, use, Use.STORE)
+
+    def _check(self, threads: Threads, place: Place, cells: Array, warps: Array, use: Use, earlier: Use) -> None:
+        shadow, where = (self._writers, self._stored_at) if earlier is Use.STORE else (self._readers, self._loaded_at)
+        others = shadow.take(cells)
+        racing = (others != _NOBODY) & (others != warps)
+        if racing.any():
+            # Warps that store the same flag are common and harmless, so two stores are only worth a warning.
+            rule = "shared-store-race" if use is earlier else "shared-race"
+            other = threads.batch.address >> 32 << 32 | int(where[cells[racing][0]])
+            message = f"this {use.value} and another warp's {earlier.value} touch the same shared memory, with no barrier between"
+            threads.report(rule, _flags(threads, place, racing), message, other)
+
+    def _enter_loads(self) -> None:
+        for cells, warps, address in self._loads:
+            before = self._readers.take(cells)
+            self._readers[cells], self._loaded_at[cells] = warps, address & 0xFFFFFFFF
+            several = (before != _NOBODY) & (before != warps) | (self._readers.take(cells) != warps)
+            self._readers[cells[several]] = _SEVERAL
+            self._any_readers = True
+        self._loads.clear()
+
+    def _refine(self, grain: int) -> None:
+        self._enter_loads()
+        shadows = self._set, self._writers, self._readers, self._stored_at, self._loaded_at
+        self._set, self._writers, self._readers, self._stored_at, self._loaded_at = (
+            shadow.repeat(self._grain // grain) for shadow in shadows
+        )
+        self._grain = grain
+
+
+def _flags(threads: Threads, place: Place, selected: Flags) -> Flags:
+    if place.lanes is None:
+        return selected.reshape(threads.shape)
+    flags = np.zeros(threads.shape, np.bool_)
+    flags[place.lanes] = selected
+    return flags

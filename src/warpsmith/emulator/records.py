@@ -1,0 +1,60 @@
+"""What a run tells besides its results: counts for each instruction, and incidents."""
+
+from dataclasses import dataclass, field
+
+from warpsmith.launch.model import Dimensions
+
+
+@dataclass(slots=True)
+class Counts:
+    """For one instruction. An execution is one by a warp, whether or not its guard holds."""
+
+    executions: int = 0
+    lanes: int = 0
+    """Active lanes, summed over the executions. As in Nsight Compute, those whose guard is false count."""
+    splits: int = 0
+    """Executions after which the warp's active lanes went different ways."""
+    sectors: int = 0
+    """32-byte sectors of global memory, counted for each request."""
+    ideal_sectors: int = 0
+    most_sectors: int = 0
+    """In one request."""
+    wavefronts: int = 0
+    """Passes through the banks of shared memory."""
+    ideal_wavefronts: int = 0
+    most_ways: int = 0
+    """The worst request's wavefronts over its ideal."""
+
+
+@dataclass(slots=True)
+class Incident:
+    """The first time that an instruction broke a rule, and how many lanes did so in all."""
+
+    rule: str
+    address: int
+    message: str
+    block: Dimensions
+    thread: Dimensions
+    lanes: int = 0
+    other: int | None = None
+    """The address of another instruction that has a part in it."""
+
+
+class StopError(Exception):
+    """The run cannot go on, for the reason that was just recorded as an incident."""
+
+
+class UnsupportedError(Exception):
+    """The emulator lacks what the message names. The scheduler fills in where it was needed."""
+
+    address: int | None = None
+
+
+@dataclass
+class Record:
+    counts: dict[int, Counts] = field(default_factory=dict)
+    """By the instruction's address."""
+    incidents: dict[tuple[str, int], Incident] = field(default_factory=dict)
+    printed: list[str] = field(default_factory=list)
+    blocks_run: int = 0
+    stopped: bool = False

@@ -1,0 +1,7 @@
+"""What each instruction does, one file for each family. Importing a file registers its opcodes."""
+
+import pkgutil
+from importlib import import_module
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,170 @@
+"""Branches, calls, exits and the convergence barriers that bring a warp together again."""
+
+import numpy as np
+
+from warpsmith.emulator.lanes import Array, Masks, unpack
+from warpsmith.emulator.operation import Operation, executes
+from warpsmith.emulator.records import StopError
+from warpsmith.emulator.scheduler import YIELD_COST
+from warpsmith.emulator.threads import Threads, constant, joined
+from warpsmith.emulator.waiting import Wait
+from warpsmith.isa import WORD_BYTES
+from warpsmith.isa.operands import Operand
+
+
+def go_on(threads: Threads, mask: Masks | None = None) -> None:
+    threads.batch.scheduler.send(threads.batch.address + WORD_BYTES, threads.mask if mask is None else mask)
+
+
+def _chosen(threads: Threads, operation: Operation) -> Masks:
+    """The enabled lanes for which the predicates among the operands hold too."""
+    mask = threads.mask.copy()
+    for predicate in operation.sources_of(predicates=True):
+        mask[threads.rows] &= threads.predicate_masks(predicate)
+    return mask
+
+
+def _takers(threads: Threads, operation: Operation) -> Threads:
+    """The others go on to the next instruction."""
+    if not operation.sources_of(predicates=True):
+        return threads
+    mask = _chosen(threads, operation)
+    go_on(threads, threads.mask & ~mask)
+    return Threads(threads.batch, mask, threads.active)
+
+
+def lane_mask(threads: Threads, operand: Operand) -> Array:
+    value = threads.u32(operand)
+    return ~value if "~" in operand.prefix else value
+
+
+@executes("BRA", modifiers="U ANY DIV CONV", redirects=True)
+def branch(threads: Threads, operation: Operation) -> None:
+    """`.DIV` is taken by a warp that is missing some living lane of its mask, and `.CONV` by one that is not."""
+    batch, taken = threads.batch, _chosen(threads, operation)
+    if operation.has("DIV", "CONV"):
+        wanted = batch.alive.copy()
+        for operand in operation.sources_of(predicates=False)[:-1]:
+            wanted[threads.rows] &= threads.full(lane_mask(threads, operand))[:, 0]
+        taken = np.where((wanted & ~threads.active != 0) == operation.has("DIV"), taken, 0)
+    elif operation.has("U"):
+        together = taken != 0 if operation.has("ANY") else taken == threads.active
+        taken = np.where(together, threads.mask, 0)
+    batch.scheduler.send(batch.address + operation.operands[-1].value, taken)
+    go_on(threads, threads.mask & ~taken)
+
+
+def _target(threads: Threads, operation: Operation) -> Array:
+    """The sum of a register pair and a number, either of which may be missing."""
+    operand = operation.operands[-1]
+    if operand.is_constant:
+        return threads.u64(operand)
+    total = constant(0, np.uint64)
+    for atom in operand.atoms:
+        if atom.kind in ("R", "UR"):
+            total = total + joined(threads.register(atom), threads.register(atom, 1))
+        else:
+            total = total + constant(atom.value + threads.batch.address * (atom.kind == "rel"), np.uint64)
+    return total
+
+
+@executes("BRX", "BRXU", redirects=True)
+def branch_indirectly(threads: Threads, operation: Operation) -> None:
+    takers = _takers(threads, operation)
+    takers.jump(_target(takers, operation) + np.uint64(threads.batch.address + WORD_BYTES))
+
+
+@executes("CALL", "RET", "JMP", "JMX", "JMXU", modifiers="REL ABS NOINC NODEC", redirects=True)
+def jump(threads: Threads, operation: Operation) -> None:
+    """The compiler keeps return addresses in registers, so calls and returns are plain jumps."""
+    takers = _takers(threads, operation)
+    takers.jump(_target(takers, operation))
+
+
+@executes("LEPC", "ULEPC")
+def load_address(threads: Threads, operation: Operation) -> None:
+    distance = sum(operand.value for operand in operation.sources)
+    threads.write(operation.results[0], constant(threads.batch.address + distance, np.uint64))
+
+
+@executes("EXIT", modifiers="KEEPREFCOUNT NO_ATEXIT", redirects=True)
+def end(threads: Threads, operation: Operation) -> None:
+    threads.batch.alive &= ~_takers(threads, operation).mask
+
+
+@executes("BPT", modifiers="TRAP INT")
+def trap(threads: Threads, operation: Operation) -> None:
+    threads.batch.report("trap", threads.mask, "the kernel executes a trap")
+    raise StopError
+
+
+def _barrier(operation: Operation) -> int:
+    return next(operand.value for operand in operation.operands if operand.layout == "B")
+
+
+@executes("BSSY", modifiers="RECONVERGENT RELIABLE")
+def set_convergence_barrier(threads: Threads, operation: Operation) -> None:
+    mask = _chosen(threads, operation)
+    np.copyto(threads.batch.waiting.members[_barrier(operation)], mask, where=mask != 0)
+
+
+@executes("BREAK", modifiers="RELIABLE")
+def leave_convergence_barrier(threads: Threads, operation: Operation) -> None:
+    threads.batch.waiting.members[_barrier(operation)] &= ~_chosen(threads, operation)
+
+
+@executes("BSYNC", modifiers="RECONVERGENT RELIABLE", redirects=True)
+def converge(threads: Threads, operation: Operation) -> None:
+    takers = _takers(threads, operation)
+    threads.batch.waiting.yielded &= ~takers.mask
+    threads.batch.waiting.park(Wait.CONVERGENCE, takers, constant(_barrier(operation)))
+
+
+def _other_state(operation: Operation) -> str | None:
+    return next((operand.name for operand in operation.operands if operand.name), None)
+
+
+@executes("BMOV", modifiers="32 CLEAR", refuse=_other_state)
+def move_convergence_barrier(threads: Threads, operation: Operation) -> None:
+    """A function saves and restores the barriers that it uses."""
+    members, (target, source) = threads.batch.waiting.members, operation.operands
+    if source.layout == "B":
+        threads.write(target, members[source.value, threads.rows][:, None].copy())
+        if operation.has("CLEAR"):
+            members[source.value, threads.rows] = 0
+    else:
+        members[target.value, threads.rows] = threads.uniform(threads.u32(source))[:, 0]
+
+
+@executes("WARPSYNC", modifiers="ALL COLLECTIVE EXCLUSIVE", redirects=True)
+def synchronise_warp(threads: Threads, operation: Operation) -> None:
+    """Lanes with different masks wait apart."""
+    batch, takers = threads.batch, _takers(threads, operation)
+    operands, collective = operation.sources_of(predicates=False), operation.has("COLLECTIVE")
+    if collective:
+        np.copyto(
+            batch.waiting.resume, batch.address + operands.pop().value, where=unpack(takers.mask), casting="unsafe"
+        )
+    while takers.shape[0]:
+        masks = lane_mask(takers, operands[0]) if operands else constant(-1)
+        first = takers.uniform(masks)
+        same = takers.spread(masks == first)
+        batch.waiting.park(Wait.COLLECTIVE if collective else Wait.WARP, Threads(batch, same), first)
+        takers = Threads(batch, takers.mask & ~same)
+
+
+@executes("ENDCOLLECTIVE", redirects=True)
+def end_collective(threads: Threads, operation: Operation) -> None:
+    takers = _takers(threads, operation)
+    takers.jump(threads.batch.waiting.resume[takers.rows])
+
+
+@executes("YIELD", "NANOSLEEP", modifiers="RAND WARP SYNCS CLEAR")
+def give_way(threads: Threads, operation: Operation) -> None:
+    threads.batch.waiting.yielded |= threads.mask
+    threads.batch.scheduler.turn -= YIELD_COST
+
+
+@executes("NOP")
+def nothing(threads: Threads, operation: Operation) -> None:
+    pass
