@@ -10,22 +10,28 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from warpsmith.api.assemble import Assembly, assemble
     from warpsmith.api.codec import decode, encode
-    from warpsmith.api.compile import compile
+    from warpsmith.api.compile import Compiled, compile
     from warpsmith.api.contents import Contents, contents
     from warpsmith.api.demo import demo
     from warpsmith.api.disasm import Disassembly, disasm
     from warpsmith.api.doctor import doctor
     from warpsmith.api.run import run
-    from warpsmith.diagnostics import InputError, ToolError, WarpsmithError
+    from warpsmith.api.trace import Trace, trace
+    from warpsmith.diagnostics import Finding, InputError, ToolError, WarpsmithError
+    from warpsmith.runner.report import RunReport
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Assembly",
+    "Compiled",
     "Contents",
     "Disassembly",
+    "Finding",
     "InputError",
+    "RunReport",
     "ToolError",
+    "Trace",
     "WarpsmithError",
     "assemble",
     "compile",
@@ -36,24 +42,30 @@ __all__ = [
     "doctor",
     "encode",
     "run",
+    "trace",
 ]
 
 _HOMES = {
     "Assembly": "api.assemble",
-    "Disassembly": "api.disasm",
-    "assemble": "api.assemble",
+    "Compiled": "api.compile",
     "Contents": "api.contents",
-    "contents": "api.contents",
-    "disasm": "api.disasm",
+    "Disassembly": "api.disasm",
+    "Finding": "diagnostics",
     "InputError": "diagnostics",
+    "RunReport": "runner.report",
     "ToolError": "diagnostics",
+    "Trace": "api.trace",
     "WarpsmithError": "diagnostics",
+    "assemble": "api.assemble",
+    "compile": "api.compile",
+    "contents": "api.contents",
     "decode": "api.codec",
+    "demo": "api.demo",
+    "disasm": "api.disasm",
+    "doctor": "api.doctor",
     "encode": "api.codec",
     "run": "api.run",
-    "doctor": "api.doctor",
-    "demo": "api.demo",
-    "compile": "api.compile",
+    "trace": "api.trace",
 }
 
 

@@ -1,7 +1,8 @@
-"""The errors that every package reports with."""
+"""The errors and the findings that every package reports with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 
 class WarpsmithError(Exception):
@@ -46,3 +47,26 @@ class SourceError(InputError):
         if len(problems) > self.SHOWN:
             rows.append(f"... and {len(problems) - self.SHOWN} more")
         super().__init__("\n".join(rows))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """Something wrong with one instruction of a kernel."""
+
+    rule: str
+    severity: Literal["error", "warning"]
+    file: str
+    kernel: str
+    offset: int
+    line: int | None
+    """In `source`, if the cubin has line information."""
+    source: str | None
+    listing_line: int | None
+    """In `listing`, if the one that the cubin came from lies beside it."""
+    listing: str | None
+    instruction: str
+    message: str
+    fix: str
+    block: tuple[int, int, int] | None = None
+    thread: tuple[int, int, int] | None = None
+    """The first to meet it, in a run."""

@@ -10,10 +10,15 @@ from warpsmith.toolchain.tools import run_tool
 NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 
 
-def test_without_a_gpu_the_demo_stops_after_assemble_and_overwrites_nothing(command, tmp_path):
+def test_without_a_gpu_the_demo_runs_in_the_emulator_and_overwrites_nothing(command, tmp_path):
     (tmp_path / "build/demo").mkdir(parents=True)
     output = command("demo", env=NO_GPU).stdout
-    assert "$ warpsmith assemble build/demo-2/vector_add.cuasm" in output and "needs a GPU" in output
+    assert "$ warpsmith assemble build/demo-2/vector_add.cuasm" in output and "ran in the emulator" in output
+    assert [line.split()[1] for line in output.splitlines() if line.startswith("Results:")] == [
+        "PASSED",
+        "FAILED",
+        "PASSED",
+    ]
     assert "FMUL" in run_tool("nvdisasm", tmp_path / "build/demo-2/vector_add_new.cubin")
     assert not any((tmp_path / "build/demo").iterdir())
 
@@ -35,8 +40,7 @@ def test_doctor_says_how_to_get_what_is_missing(command):
     ("options", "status", "message"),
     [
         (["--samples", "0"], 2, "samples"),
-        (["--device", "cpu"], 1, "no emulator"),
-        ([], 1, "warpsmith doctor"),
+        (["--device", "gpu"], 1, "warpsmith doctor"),
         (["--args", '{"m": 1}'], 1, "nor a scalar parameter"),
         (["--compare-with", "missing.cubin"], 1, "cannot read missing.cubin"),
     ],

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from warpsmith.diagnostics import ToolError
 from warpsmith.files import MIB, StrPath, read_bytes, read_text, write_atomically
-from warpsmith.gpu.device import open_gpu
-from warpsmith.gpu.messages import NoGpuError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 EXAMPLES = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parents[1] / "examples"
@@ -21,7 +19,7 @@ RESULTS_DIFFER = 3
 
 
 def demo(*, output_dir: StrPath = "build", echo: Callable[[str], None] = print) -> Path:
-    """Compiles a vector add, makes it a multiply in its machine code, and runs both where there is a GPU.
+    """Compiles a vector add, makes it a multiply in its machine code, and runs both, on a GPU or in the emulator.
 
     Works in a new folder under `output_dir`, which it returns.
     """
@@ -57,14 +55,8 @@ def demo(*, output_dir: StrPath = "build", echo: Callable[[str], None] = print) 
     step("Edit the machine code: the add becomes a multiply.", "sed", "-i", "s/FADD /FMUL /", listing)
     show("FMUL", " ")
     step("Assemble the edited listing.", "warpsmith", "assemble", listing, "-o", folder)
-    try:
-        open_gpu().close()
-    except NoGpuError as error:
-        echo(f"\nThe demo stops here, because running a kernel needs a GPU, and {error}. With one, go on with:")
-        echo(f"$ {shlex.join(['warpsmith', 'run', str(edited), '--compare-with', str(original)])}")
-        return folder
     run, compare = ("warpsmith", "run"), ("--compare-with", original)
-    step("Unedited, it gives the original's results at the original's speed.", *run, cubin, *compare)
+    step("Unedited, it gives the original's results. A GPU also compares their speed.", *run, cubin, *compare)
     step("Edited, it does not: out is a * b, and the check fails.", *run, edited, *compare, status=RESULTS_DIFFER)
     product = folder / "product.reference.py"
     write_atomically(product, "def reference(a, b):\n    return a * b\n")

@@ -11,7 +11,7 @@ from warpsmith.toolchain.tools import PACKAGES, find_tool, tool_version
 
 _GPU_FIX = (
     "Install NVIDIA's driver, 580 or newer. Under WSL2, install it in Windows and not in Linux; "
-    "in Docker, pass --gpus all. Only `run` needs a GPU."
+    "in Docker, pass --gpus all. Without one, `run` uses the emulator, which gives no times."
 )
 
 

@@ -13,15 +13,12 @@ from warpsmith.diagnostics import InputError
 from warpsmith.files import StrPath, write_atomically
 from warpsmith.gpu.device import DEFAULT_TIMEOUT
 from warpsmith.launch.dtypes import portable
-from warpsmith.launch.file import find_launch_file
 from warpsmith.launch.model import Launch, Outcome
-from warpsmith.launch.resolve import resolve
-from warpsmith.launch.spec import read_request
 from warpsmith.runner.backend import open_backend
 from warpsmith.runner.reference import NoReferenceError, run_reference
 from warpsmith.runner.report import RunReport
 from warpsmith.runner.timing import MAX_SAMPLES
-from warpsmith.runner.trial import TimingPolicy, check_baseline, run_trial
+from warpsmith.runner.trial import TimingPolicy, launch_for, run_trial
 
 MAX_TIMEOUT = 24 * 3600
 
@@ -37,12 +34,14 @@ def run(
     samples: int | None = None,
     flush_l2: bool = True,
     timeout: float = DEFAULT_TIMEOUT,
+    step_limit: int | None = None,
 ) -> RunReport:
-    """Runs one kernel of a cubin in a worker process, checks its results and times it.
+    """Runs one kernel of a cubin on a GPU or in the emulator, checks its results and, on a GPU, times it.
 
     `args` is the launch spec: a mapping, JSON text or a file. Expected results come from `reference`, a Python file
     that is executed; else from `compare_with`; else from the reference that the spec names. A wrong result is no
-    error: see `RunReport.correctness`. A fault, or a launch longer than `timeout` seconds, raises `ToolError`.
+    error: see `RunReport.correctness`. On a GPU a fault, or a launch longer than `timeout` seconds, raises `ToolError`.
+    In the emulator a fault is a finding, as is a warp that executes more than `step_limit` instructions.
     """
     if samples is not None and not 1 <= samples <= MAX_SAMPLES:
         raise InputError(f"samples must be between 1 and {MAX_SAMPLES}")
@@ -50,13 +49,11 @@ def run(
         raise InputError(f"the timeout must be above 0 and at most {MAX_TIMEOUT} seconds")
     ours = read_cubin(cubin)
     baseline = None if compare_with is None else read_cubin(compare_with)
-    launch_files = (find_launch_file(Path(path)) for path in (cubin, compare_with) if path is not None)
-    launch = resolve(ours, read_request(args), next(filter(None, launch_files), None))
-    if baseline:
-        check_baseline(ours, baseline, launch)
-    notes = []
+    launch = launch_for(ours, baseline, args)
+    cubins = [ours, baseline] if baseline else [ours]
+    backend, notes = open_backend(device, cubins, timeout=timeout, step_limit=step_limit)
     try:
-        with closing(open_backend(device, timeout=timeout)) as backend:
+        with closing(backend):
             expected = None if reference is None else run_reference(Path(reference), launch)
             if not expected and not baseline and launch.reference:
                 try:

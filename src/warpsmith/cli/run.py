@@ -1,14 +1,15 @@
 """warpsmith run"""
 
 import sys
+from dataclasses import asdict, astuple
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from warpsmith.cli.options import NEGATIVE_VERDICT, Format, FormatOption, OutputOption
-from warpsmith.cli.reports import emit, table
+from warpsmith.cli.options import NEGATIVE_VERDICT, ArgsOption, Format, FormatOption, OutputOption, StepLimitOption
+from warpsmith.cli.reports import emit, finding_lines, table
 
 if TYPE_CHECKING:
     from warpsmith.runner.report import Correctness, RunReport, Timing
@@ -22,7 +23,7 @@ class Device(StrEnum):
 
 def run_kernel(
     cubin: Annotated[Path, typer.Argument(help="The cubin to run.")],
-    args: Annotated[str | None, typer.Option(metavar="JSON_OR_FILE", help="The launch spec.")] = None,
+    args: ArgsOption = None,
     compare_with: Annotated[Path | None, typer.Option(help="A cubin to compare results and speed with.")] = None,
     reference: Annotated[Path | None, typer.Option(help="A Python file that gives the expected results.")] = None,
     device: Annotated[Device, typer.Option(help="Where to run it.")] = Device.AUTO,
@@ -31,11 +32,15 @@ def run_kernel(
         int | None, typer.Option(min=1, help="How many launches to time.", show_default="until the interval is tight")
     ] = None,
     flush_l2: Annotated[bool, typer.Option(help="Empty the L2 cache before each timed launch.")] = True,
-    timeout: Annotated[float, typer.Option(min=0.001, help="The seconds that one launch may take.")] = 10,
+    timeout: Annotated[float, typer.Option(min=0.001, help="The seconds that one launch may take on a GPU.")] = 10,
+    step_limit: StepLimitOption = None,
+    counts: Annotated[
+        bool, typer.Option("--counts", help="In the emulator, show each instruction's counters.")
+    ] = False,
     form: FormatOption = Format.TEXT,
     output: OutputOption = None,
 ) -> None:
-    """Run a kernel, verify its results and time it. Exits 3 if the results are wrong."""
+    """Run a kernel, verify its results and time it. Exits 3 if the results are wrong, or the emulator finds an error."""
     from warpsmith.api.run import run
 
     report = run(
@@ -48,15 +53,16 @@ def run_kernel(
         samples=samples,
         flush_l2=flush_l2,
         timeout=timeout,
+        step_limit=step_limit,
     )
     for note in report.notes:
         print(f"note: {note}", file=sys.stderr)
-    emit(report, render, form, output)
+    emit(report, lambda report: render(report, counts=counts), form, output)
     if report.failed:
         raise typer.Exit(NEGATIVE_VERDICT)
 
 
-def render(report: "RunReport") -> str:
+def render(report: "RunReport", *, counts: bool = False) -> str:
     from warpsmith.toolchain.demangle import demangle
 
     launch = report.launch
@@ -72,6 +78,11 @@ def render(report: "RunReport") -> str:
         lines += ["", f"The first elements of {report.sampled_buffer} (out), beside each buffer before the run:"]
         lines += table([columns, *([_cell(row[key]) for key in columns] for row in report.samples)])
     lines += ["", *_correctness(report.correctness)]
+    for finding in report.findings:
+        lines += ["", *finding_lines(finding)]
+    if report.counters:
+        totals = (f"{value:,} {name.replace('_', ' ')}" for name, value in asdict(report.counters).items())
+        lines += ["", f"Counters: {', '.join(totals)}", *(_counts(report) if counts else ())]
     if report.timing:
         lines += ["", f"Time: {_timing(report.timing)}"]
     if (other := report.comparison) and other.timing:
@@ -82,6 +93,13 @@ def render(report: "RunReport") -> str:
         else:
             lines.append("No speed-up is given for a wrong result.")
     return "\n".join(lines)
+
+
+def _counts(report: "RunReport") -> list[str]:
+    rows = [[f"{each.offset:04x}", *(f"{value:,}" for value in astuple(each.counters))] for each in report.instructions]
+    figures = table([["offset", "executions", "lanes", "sectors", "wavefronts", "splits"], *rows])
+    texts = ["", *(each.instruction for each in report.instructions)]
+    return [f"{row}  {text}".rstrip() for row, text in zip(figures, texts, strict=True)]
 
 
 def _cell(value: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from warpsmith.diagnostics import Finding
 from warpsmith.launch.buffers import Buffer
 from warpsmith.launch.dtypes import Array
 from warpsmith.launch.spec import Tolerance
@@ -73,6 +74,26 @@ class Overrun:
     last_byte: int
 
 
+@dataclass(frozen=True, slots=True)
+class Counters:
+    """Instructions are counted as Nsight Compute counts them: also where their guard is false."""
+
+    warp_instructions: int
+    thread_instructions: int
+    global_sectors: int
+    shared_wavefronts: int
+    branch_splits: int
+
+
+@dataclass(frozen=True, slots=True)
+class CountedInstruction:
+    function: str
+    offset: int
+    line: int | None
+    instruction: str
+    counters: Counters
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What one run left behind."""
@@ -81,6 +102,11 @@ class Outcome:
     """The final contents of each part of `Launch.memory` that no longer holds its first."""
     overruns: list[Overrun] = field(default_factory=list)
     printed: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    """Why the contents cannot be right, whatever they are."""
+    counters: Counters | None = None
+    instructions: list[CountedInstruction] = field(default_factory=list)
 
     def contents(self, buffer: Buffer) -> Array:
         return self.changed.get(buffer.name, buffer.initial)

@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from warpsmith.diagnostics import Finding
+from warpsmith.launch.model import CountedInstruction, Counters
+
 Value = bool | int | float | str
 """An element. JSON has no number for `nan`, `inf` and `-inf`, so those are text."""
 Verdict = Literal["faster", "slower", "same"]
@@ -73,9 +76,12 @@ class RunReport(Struct, frozen=True, kw_only=True):
     samples: list[dict[str, Value | None]]
     timing: Timing | None
     comparison: Comparison | None
+    findings: list[Finding]
+    counters: Counters | None
+    instructions: list[CountedInstruction]
     printed: str
     notes: list[str]
 
     @property
     def failed(self) -> bool:
-        return self.correctness.passed is False
+        return self.correctness.passed is False or any(finding.severity == "error" for finding in self.findings)

@@ -1,12 +1,18 @@
 """One cubin through verification and timing, beside its baseline if it has one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from warpsmith.binary import Cubin
 from warpsmith.diagnostics import InputError
+from warpsmith.files import StrPath
 from warpsmith.launch.arguments import about
+from warpsmith.launch.file import find_launch_file
 from warpsmith.launch.model import Launch, Outcome
-from warpsmith.launch.resolve import check_call
+from warpsmith.launch.resolve import check_call, resolve
+from warpsmith.launch.spec import read_request
 from warpsmith.runner.backend import Backend
 from warpsmith.runner.report import Comparison, LaunchSummary, RunReport
 from warpsmith.runner.timing import MIN_SAMPLES, measure, speedup, summarise
@@ -17,6 +23,15 @@ from warpsmith.runner.verify import Expected, first_samples, sampled_buffer, ver
 class TimingPolicy:
     samples: int | None = None
     flush_l2: bool = True
+
+
+def launch_for(cubin: Cubin, baseline: Cubin | None, args: Mapping[str, Any] | StrPath | None) -> Launch:
+    """What `args` leaves out comes from the launch file beside either cubin."""
+    launch_files = (find_launch_file(Path(each.name)) for each in (cubin, baseline) if each)
+    launch = resolve(cubin, read_request(args), next(filter(None, launch_files), None))
+    if baseline:
+        check_baseline(cubin, baseline, launch)
+    return launch
 
 
 def check_baseline(cubin: Cubin, baseline: Cubin, launch: Launch) -> None:
@@ -51,6 +66,8 @@ def run_trial(
             baseline_problems = verify(launch, theirs, None).problems
         else:
             baseline_problems = verify(launch, theirs, expected).problems
+        if errors := [finding.rule for finding in theirs.findings if finding.severity == "error"]:
+            notes.append(f"{baseline.name} has errors of its own ({errors[0]}); run it alone to see them")
         notes += [f"{baseline.name} is wrong, so there is no speed-up: {problem}" for problem in baseline_problems]
     outcome = backend.execute(cubin, launch)
     correctness = verify(launch, outcome, expected)
@@ -88,6 +105,9 @@ def run_trial(
         samples=first_samples(launch, shown, outcome, expected) if shown else [],
         timing=timing,
         comparison=comparison,
+        findings=outcome.findings,
+        counters=outcome.counters,
+        instructions=outcome.instructions,
         printed=outcome.printed,
         notes=notes,
     )

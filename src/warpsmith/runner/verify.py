@@ -115,7 +115,7 @@ def _describe(overrun: Overrun, launch: Launch) -> str:
 
 
 def verify(launch: Launch, outcome: Outcome, expected: Expected | None) -> Correctness:
-    problems = [_describe(overrun, launch) for overrun in outcome.overruns]
+    problems = [_describe(overrun, launch) for overrun in outcome.overruns] + outcome.failures
     checks, mismatches = [], []
     expects_writes = False
     for name, wanted in expected.contents.items() if expected else ():

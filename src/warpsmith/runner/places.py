@@ -1,0 +1,73 @@
+"""Where an instruction of a cubin is, in the terms that its author knows: a source line, and a line of the listing."""
+
+from bisect import bisect_right
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from warpsmith.binary import Cubin
+from warpsmith.binary.lines import SourceLine
+from warpsmith.diagnostics import InputError
+from warpsmith.isa import WORD_BYTES, instruction_set
+from warpsmith.program import lower
+from warpsmith.program.lift import code_words
+from warpsmith.program.listing import ListingFile, read_listing
+from warpsmith.program.sources import source_lines
+
+
+class Listed(NamedTuple):
+    path: str
+    lines: dict[str, list[int]]
+    """By function, then by position."""
+
+
+class Places:
+    def __init__(self, cubin: Cubin) -> None:
+        self._cubin = cubin
+        self._words: dict[str, list[int]] = {}
+
+    @cached_property
+    def _starts(self) -> dict[str, list[tuple[int, SourceLine]]]:
+        try:
+            return {name: sorted(starts.items()) for name, starts in source_lines(self._cubin).items()}
+        except InputError:  # A damaged line table does not stop the code from running.
+            return {}
+
+    @cached_property
+    def _listed(self) -> Listed | None:
+        """The listing beside the cubin, if it still assembles to it."""
+        path = Path(self._cubin.name)
+        listing = path.with_name(path.stem.removesuffix("_new").removesuffix(".original") + ".cuasm")
+        try:
+            file = ListingFile(read_listing(listing), str(listing))
+            original = file.original()
+            module = file.parse(original) if original else None
+            if module is None or lower(module) != self._cubin.to_bytes():
+                return None
+        except InputError:
+            return None
+        lines = {name: [each.line for each in function.statements()] for name, function in module.functions.items()}
+        return Listed(str(listing), lines)
+
+    def source(self, function: str, offset: int) -> tuple[str, int] | tuple[None, None]:
+        starts = self._starts.get(function, [])
+        index = bisect_right(starts, offset // WORD_BYTES, key=lambda start: start[0]) - 1
+        return (starts[index][1].file.path, starts[index][1].line) if index >= 0 else (None, None)
+
+    def listing(self, function: str, offset: int) -> tuple[str, int] | tuple[None, None]:
+        lines = self._listed.lines.get(function, []) if self._listed else []
+        position = offset // WORD_BYTES
+        return (self._listed.path, lines[position]) if self._listed and position < len(lines) else (None, None)
+
+    def text(self, function: str, offset: int) -> str:
+        if function not in self._words:
+            self._words[function] = code_words(self._cubin, function)
+        word = self._words[function][offset // WORD_BYTES]
+        instruction = instruction_set(self._cubin.target.architecture).decode(word)
+        return instruction.text(offset) if instruction else f".inst {word:#034x}"
+
+    def describe(self, function: str, offset: int) -> str:
+        """For a sentence: the instruction, with the best place that is known for it."""
+        places = self.listing(function, offset), self.source(function, offset)
+        known = [f"{path}:{line}" for path, line in places if path]
+        return f"{self.text(function, offset)} ({', '.join([*known, f'offset {offset:#x}'])})"
