@@ -1,0 +1,53 @@
+"""Integer sums and products."""
+
+import numpy as np
+
+from warpsmith.emulator.integers import WORD_BITS, bits_of, is_zero, signed, write_sum
+from warpsmith.emulator.lanes import Array
+from warpsmith.emulator.operation import Operation, executes
+from warpsmith.emulator.threads import Threads, joined
+
+
+@executes("IADD3", "UIADD3", "IADD", modifiers="X 64")
+def add(threads: Threads, operation: Operation) -> None:
+    read = threads.u64 if "64" in operation.modifiers else threads.u32
+    sources = operation.sources_of(predicates=False)
+    needed = [source for source in sources if not is_zero(source)] or sources
+    write_sum(threads, operation, [(read(source), source.prefix) for source in needed])
+
+
+def _widened(value: Array, *, unsigned: bool) -> Array:
+    return value.astype(np.uint64) if unsigned else signed(value).astype(np.int64).view(np.uint64)
+
+
+@executes("IMAD", "UIMAD", modifiers="U32 WIDE HI X")
+def multiply_add(threads: Threads, operation: Operation) -> None:
+    """`.WIDE` and `.HI` both add a 64-bit operand to the whole product. `.HI` keeps the upper word of that."""
+    left, right, addend = operation.sources[:3]
+    modifiers = operation.modifiers
+    first, second = bits_of(threads, left), bits_of(threads, right)
+    wide = "WIDE" in modifiers or "HI" in modifiers
+    if wide:
+        first, second = _widened(first, unsigned="U32" in modifiers), _widened(second, unsigned="U32" in modifiers)
+    terms = [(first * second, "")]
+    if not is_zero(addend):
+        terms.append((threads.u64(addend) if wide else threads.u32(addend), addend.prefix))
+    write_sum(threads, operation, terms, high="HI" in modifiers)
+
+
+@executes("LEA", "ULEA", modifiers="HI X SX32")
+def shift_add(threads: Threads, operation: Operation) -> None:
+    """`LEA d, low, addend, high, shift`. A sign on `low` applies after the shift; `.SX32` extends it to make `high`."""
+    low, addend, *high, shift = operation.sources_of(predicates=False)
+    value, count = threads.u32(low), shift.value % WORD_BITS
+    if "HI" in operation.modifiers:
+        whole = joined(value, threads.u32(high[0])) if high else _widened(value, unsigned=False)
+        shifted = (whole >> np.uint64(WORD_BITS - count)).astype(np.uint32)
+    else:
+        shifted = value << np.uint32(count)
+    write_sum(threads, operation, [(shifted, low.prefix), (threads.u32(addend), addend.prefix)])
+
+
+@executes("IABS", "UIABS")
+def absolute(threads: Threads, operation: Operation) -> None:
+    threads.write(operation.results[0], np.abs(signed(threads.u32(operation.sources[0]))))
