@@ -1,0 +1,40 @@
+"""Arithmetic on pairs of FP16 or BF16 numbers."""
+
+from warpsmith.emulator.floats import SWIZZLES, finished, half_format, half_pairs, packed, product, total
+from warpsmith.emulator.lanes import Array
+from warpsmith.emulator.operation import Operation, executes
+from warpsmith.emulator.rounding import F32
+from warpsmith.emulator.threads import Threads
+
+_SUFFIXES = " ".join(SWIZZLES)
+
+
+def _write(threads: Threads, operation: Operation, exact: Array) -> None:
+    """With F32 the result is that of the low halves alone, in FP32."""
+    if operation.has("F32"):
+        threads.write(operation.results[0], finished(exact[0], F32, operation))
+    else:
+        threads.write(operation.results[0], packed(finished(exact, half_format(operation), operation)))
+
+
+@executes("HADD2", modifiers="F32 BF16_V2 FTZ SAT", suffixes=_SUFFIXES)
+def add(threads: Threads, operation: Operation) -> None:
+    a, b = half_pairs(threads, operation)
+    _write(threads, operation, total(a, b, operation))
+
+
+@executes("HMUL2", modifiers="BF16_V2 FTZ FMZ SAT", suffixes=_SUFFIXES)
+def multiply(threads: Threads, operation: Operation) -> None:
+    a, b = half_pairs(threads, operation)
+    _write(threads, operation, product(a, b, operation))
+
+
+def _predicate(operation: Operation) -> str | None:
+    return "a predicate operand" if operation.sources_of(predicates=True) else None
+
+
+@executes("HFMA2", modifiers="MMA BF16_V2 FTZ FMZ SAT RELU", suffixes=_SUFFIXES, refuse=_predicate)
+def multiply_add(threads: Threads, operation: Operation) -> None:
+    """MMA only chooses the pipe."""
+    a, b, c = half_pairs(threads, operation)
+    _write(threads, operation, total(product(a, b, operation), c, operation))
