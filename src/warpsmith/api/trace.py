@@ -76,8 +76,8 @@ def trace(
     """Each instruction that one warp executes, with the values that it read and wrote; the first `limit` of them.
 
     `lines` of the source, `listing_lines` and `registers` each keep only the steps that have one of them. With
-    `compare_with`, the steps are the last before the two cubins' stores part, and unless `block` or `warp` is given, the
-    warp is the first whose results differ.
+    `compare_with`, the steps are the last before the two cubins' stores part; unless `block` or `warp` is given,
+    the warp is the first whose results differ.
     """
     if not 1 <= limit <= MOST_STEPS:
         raise InputError(f"the limit must be between 1 and {MOST_STEPS:,}")

@@ -40,7 +40,7 @@ def run_kernel(
     form: FormatOption = Format.TEXT,
     output: OutputOption = None,
 ) -> None:
-    """Run a kernel, verify its results and time it. Exits 3 if the results are wrong, or the emulator finds an error."""
+    """Run a kernel, verify its results and time it. Exits 3 for wrong results, or an error in the emulator."""
     from warpsmith.api.run import run
 
     report = run(
