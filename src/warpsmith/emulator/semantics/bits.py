@@ -38,19 +38,17 @@ def funnel_shift(threads: Threads, operation: Operation) -> None:
         value = threads.u32(low) << count
     elif upper and not left:
         value = signed(threads.u32(high)) >> signed(count) if arithmetic else threads.u32(high) >> count
+    elif left:
+        value = (joined(threads.u32(low), threads.u32(high)) << count >> WORD_BITS).astype(np.uint32)
     else:
         pair = joined(threads.u32(low), threads.u32(high))
-        if left:
-            pair = pair << count >> np.uint64(WORD_BITS)
-        else:
-            pair = (signed(pair) if arithmetic else pair) >> count
-        value = pair.astype(np.uint32)
+        value = ((signed(pair) if arithmetic else pair) >> count).astype(np.uint32)
     threads.write(operation.results[0], value)
 
 
 @executes("PRMT", "UPRMT", modifiers=" ".join(SELECTORS))
 def permute(threads: Threads, operation: Operation) -> None:
-    """`PRMT d, low, selector, high`. Each nibble picks one of eight bytes, and its top bit asks for that byte's sign."""
+    """`PRMT d, low, selector, high`. Each nibble picks one of eight bytes; its top bit asks for that byte's sign."""
     low, selector, high = map(threads.u32, operation.sources)
     for mode in operation.modifiers:
         selector = np.array(SELECTORS[mode], np.uint32)[selector & 3]

@@ -81,7 +81,7 @@ def narrow(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], element_of(operation).saturate(value).astype(np.uint32))
 
 
-@executes("I2IP", "UI2IP", modifiers="U2 S2 U4 S4 U8 S8 U16 S16 S32 SAT SATRELU RELU 24 28")
+@executes("I2IP", "UI2IP", modifiers="U2 S2 U4 S4 U8 S8 U16 S16 S32 SAT SATRELU RELU", suffixes="24 28")
 def narrow_and_pack(threads: Threads, operation: Operation) -> None:
     """The second operand goes lowest, then the first, then as much of the third as fits."""
     element, (upper, lower, rest) = element_of(operation), operation.sources
