@@ -7,7 +7,7 @@ import numpy as np
 
 from warpsmith.binary import Cubin
 from warpsmith.binary.elf import Section, Symbol
-from warpsmith.binary.relocations import DATA_FIELDS, Relocation, data_addend
+from warpsmith.binary.relocations import DATA_FIELDS, R_CUDA_64, Relocation, data_addend
 from warpsmith.diagnostics import InputError
 from warpsmith.emulator.constants import ConstantBanks
 from warpsmith.emulator.lanes import Array
@@ -23,6 +23,8 @@ _VARIABLES = (".nv.global", ".nv.global.init")
 _SERVICE_BASE = CODE_BASE + (1 << 31)
 """Functions that the driver supplies, such as vprintf, get addresses from here."""
 _FUNCTION_GAP = 1 << 12
+_GENERIC_ADDRESSES = {4: R_CUDA_64}
+"""R_CUDA_G64. A variable's generic address is its global one."""
 
 
 def as_bytes(array: Array) -> Array:
@@ -48,7 +50,7 @@ class Image:
             name: memory.allocate(name, as_bytes(buffer.initial)) for name, buffer in launch.buffers.items()
         }
         self._regions: dict[int, Region] = {}
-        banks: dict[int, Array] = {}
+        banks: dict[int, Region] = {}
         for section in cubin.elf.sections:
             bank = _CONSTANT_BANK.fullmatch(section.name)
             if section.name in _VARIABLES or (bank and bank[2] in (None, launch.call.kernel)):
@@ -56,13 +58,13 @@ class Image:
                 self._regions[section.number] = region = memory.allocate(section.name, content)
                 self._addresses[section.number] = region.start
                 if bank:
-                    banks[int(bank[1])] = content
+                    banks[int(bank[1])] = region
         for number, region in self._regions.items():
             self._relocate_data(cubin.elf.sections[number], region.data)
         for name, buffer in launch.globals.items():
             self.variable(name)[: buffer.nbytes] = as_bytes(buffer.initial)
         parameters = launch.call.bind({name: region.start for name, region in self.buffers.items()})
-        self.constants = ConstantBanks(banks, launch.call, parameters, cubin.target.architecture)
+        self.constants = ConstantBanks(banks, launch.call, parameters, cubin.target.architecture, memory)
 
     def variable(self, name: str) -> Array:
         """The bytes of a `__device__` or `__constant__` variable."""
@@ -81,11 +83,12 @@ class Image:
         original = data.tobytes()
         for table, relocations in self.cubin.relocations.get(section.number, {}).items():
             for relocation in relocations:
-                field = DATA_FIELDS.get(relocation.type)
+                plain = relocation._replace(type=_GENERIC_ADDRESSES.get(relocation.type, relocation.type))
+                field = DATA_FIELDS.get(plain.type)
                 if field is None:
                     raise UnsupportedError(f"a relocation of type {relocation.type} in {section.name}")
                 value = self._address_of(self.cubin.elf.symbols[relocation.symbol])
-                value += data_addend(table, relocation, original)
+                value += data_addend(table, plain, original)
                 field.pack_into(data.data, relocation.offset, value % (1 << 8 * field.size))
 
     def _relocated(self, word: int, relocation: Relocation) -> int:

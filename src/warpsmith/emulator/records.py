@@ -56,5 +56,9 @@ class Record:
     """By the instruction's address."""
     incidents: dict[tuple[str, int], Incident] = field(default_factory=dict)
     printed: list[str] = field(default_factory=list)
+    """What each call of printf gave."""
+    printed_characters: int = 0
+    unprinted: int = 0
+    """Calls of printf that came after the limit on its output."""
     blocks_run: int = 0
     stopped: bool = False

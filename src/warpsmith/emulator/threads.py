@@ -4,7 +4,7 @@ A value has a row for each of their warps and a column for each lane, or a singl
 uniform register is one column, and an immediate is one element. Lanes that are not enabled hold arbitrary values.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,8 +16,11 @@ if TYPE_CHECKING:
     from warpsmith.emulator.batch import Batch
 
 
+@lru_cache(maxsize=1 << 14)
 def constant(value: int, dtype: type[np.unsignedinteger] = np.uint32) -> Array:
-    return np.full((1, 1), value & np.iinfo(dtype).max, dtype)
+    array = np.full((1, 1), value & np.iinfo(dtype).max, dtype)
+    array.flags.writeable = False
+    return array
 
 
 def joined(low: Array, high: Array) -> Array:
@@ -79,6 +82,8 @@ class Threads:
         """The bits of a register, an immediate or a constant, or those `step` words on. Signs and bars are not applied."""
         atom = operand.atoms[0]
         if operand.is_constant:
+            if operand.layout == "c[ # ] [ # ]":
+                return self.batch.constants.word(self, atom.value, operand.value + 4 * step)
             return self.batch.constants.load(self, atom.value, self.offset(operand.atoms[1:]) + np.uint32(4 * step), 4)
         if operand.is_immediate:
             return constant(atom.value >> 32 * step)

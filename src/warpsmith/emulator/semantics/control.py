@@ -6,6 +6,7 @@ from warpsmith.emulator.lanes import Array, Masks, unpack
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.records import StopError
 from warpsmith.emulator.scheduler import YIELD_COST
+from warpsmith.emulator.services import serve
 from warpsmith.emulator.threads import Threads, constant, joined
 from warpsmith.emulator.waiting import Wait
 from warpsmith.isa import WORD_BYTES
@@ -78,6 +79,12 @@ def branch_indirectly(threads: Threads, operation: Operation) -> None:
 def jump(threads: Threads, operation: Operation) -> None:
     """The compiler keeps return addresses in registers, so calls and returns are plain jumps."""
     takers = _takers(threads, operation)
+    if operation.has("ABS"):
+        for address, name in threads.batch.machine.image.services.items():
+            callers = takers.only(_target(takers, operation) == address)
+            if callers.count:
+                serve(callers, name)
+                takers = Threads(threads.batch, takers.mask & ~callers.mask)
     takers.jump(_target(takers, operation))
 
 
