@@ -64,6 +64,8 @@ def half_pairs(threads: Threads, operation: Operation, sources: list[Operand] | 
     for operand in operands:
         if operand.is_immediate:  # A pair is written as two operands, the high half first.
             halves = [bits_of(threads, own, form) for own in (next(operands, operand), operand)]
+        elif "F32" in operand.suffixes:
+            halves = [form.encode(form.round(number(threads, operand, F32), Mode.RZ))] * 2
         else:
             bits = threads.u32(operand)
             shifts = SWIZZLES[operand.suffixes[0]] if operand.suffixes else (0, 16)
@@ -98,5 +100,4 @@ def clamped(value: Array, operation: Operation) -> Array:
 
 def finished(exact: Array, form: Format, operation: Operation) -> Array:
     """The bits of a result: rounded, flushed and clamped as the modifiers say."""
-    value = form.round(exact, mode_of(operation))
-    return form.encode(clamped(form.flushed(value) if flushes(operation) else value, operation))
+    return form.encode(clamped(form.round(exact, mode_of(operation), flush=flushes(operation)), operation))

@@ -79,12 +79,17 @@ class Format:
             bits = magnitude | np.signbit(value) * np.uint32(self.sign)
         return np.where(np.isnan(value), np.uint32(self.nan), bits)
 
-    def round(self, value: Array, mode: Mode = Mode.RN) -> Array:
-        """`value` is exact, or was rounded to odd, which keeps all that a second rounding needs."""
-        if self is F32 and mode is Mode.RN:
+    def round(self, value: Array, mode: Mode = Mode.RN, *, flush: bool = False) -> Array:
+        """`value` is exact, or was rounded to odd, which keeps all that a second rounding needs.
+
+        To flush, the GPU rounds as if the exponent had no lower limit, and then makes what is too small a zero.
+        """
+        if self is F32 and mode is Mode.RN and not flush:
             return value.astype(np.float32).astype(np.float64)
-        last_place = np.maximum(np.frexp(value)[1] - 1, 1 - self.bias) - self.fraction_bits
-        return self.bounded(np.ldexp(TO_INTEGER[mode](np.ldexp(value, -last_place)), last_place), np.isinf(value), mode)
+        exponent = np.frexp(value)[1] - 1
+        last_place = (exponent if flush else np.maximum(exponent, 1 - self.bias)) - self.fraction_bits
+        result = np.ldexp(TO_INTEGER[mode](np.ldexp(value, -last_place)), last_place)
+        return self.bounded(self.flushed(result) if flush else result, np.isinf(value), mode)
 
     def bounded(self, value: Array, infinite: Array, mode: Mode) -> Array:
         """Overflow gives an infinity, unless the mode rounds away from it. `infinite` marks what did not overflow."""

@@ -10,8 +10,14 @@ from warpsmith.emulator.rounding import F32, F64, FORMATS, TO_INTEGER, Format
 from warpsmith.emulator.threads import Threads
 
 _INTEGERS: dict[str, type[np.integer]] = {
-    **{"U8": np.uint8, "U16": np.uint16, "U32": np.uint32, "U64": np.uint64},
-    **{"S8": np.int8, "S16": np.int16, "S32": np.int32, "S64": np.int64},
+    "U8": np.uint8,
+    "U16": np.uint16,
+    "U32": np.uint32,
+    "U64": np.uint64,
+    "S8": np.int8,
+    "S16": np.int16,
+    "S32": np.int32,
+    "S64": np.int64,
 }
 _INTEGER_NAMES = " ".join(_INTEGERS)
 _FLOAT_NAMES = "F16 BF16 F32 F64"
@@ -49,9 +55,7 @@ def float_to_float(threads: Threads, operation: Operation) -> None:
     target, source = (FORMATS[modifier] for modifier in operation.modifiers if modifier in FORMATS)
     value = _source(threads, operation, source)
     if target is not F64:
-        value = target.round(value, mode_of(operation))
-    if target is F32 and flushes(operation):
-        value = F32.flushed(value)
+        value = target.round(value, mode_of(operation), flush=target is F32 and flushes(operation))
     threads.write(operation.results[0], _encoded(threads, operation, value, target, source))
 
 

@@ -8,7 +8,7 @@ from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.rounding import F16, F32, FORMATS, TF32, Format
 from warpsmith.emulator.threads import Threads
 
-_LAYOUTS = "PACK_AB PACK_B PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C"
+_LAYOUTS = "PACK_AB PACK_B MERGE_C PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C"
 
 
 def _formats(operation: Operation) -> tuple[Format, Format]:

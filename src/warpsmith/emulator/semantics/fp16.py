@@ -6,7 +6,7 @@ from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.rounding import F32
 from warpsmith.emulator.threads import Threads
 
-_SUFFIXES = " ".join(SWIZZLES)
+_SUFFIXES = " ".join([*SWIZZLES, "F32"])
 
 
 def _write(threads: Threads, operation: Operation, exact: Array) -> None:

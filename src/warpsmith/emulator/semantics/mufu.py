@@ -1,4 +1,4 @@
-"""The multi-function unit. The hardware interpolates in tables; this rounds the true value, which is within its error."""
+"""The multi-function unit. The hardware interpolates in tables; the true value, rounded, is within its error."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import numpy as np
 from warpsmith.emulator.floats import number, signed
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation, executes
-from warpsmith.emulator.rounding import F16, F32, F64, FORMATS, Format
+from warpsmith.emulator.rounding import F16, F32, F64, FORMATS, Format, Mode
 from warpsmith.emulator.threads import Threads
 
 _UPPER_WORD = Format(F64.exponent_bits, F64.fraction_bits - 32)
@@ -50,6 +50,8 @@ def special_function(threads: Threads, operation: Operation) -> None:
         bits = _of_upper_word(threads, operation, _FUNCTIONS[name.removesuffix("64H")])
     else:
         flush = form is not F16 and name != "TANH"
-        value = form.round(_FUNCTIONS[name](number(threads, operation.sources[0], form, flush=flush)))
+        value = F32.round(_FUNCTIONS[name](number(threads, operation.sources[0], form, flush=flush)))
+        if form is not F32:  # A 16-bit result is the FP32 one cut short.
+            value = np.where(np.isinf(form.round(value)), form.round(value), form.round(value, Mode.RZ))
         bits = form.encode(form.flushed(value) if flush else value)
     threads.write(operation.results[0], bits)
