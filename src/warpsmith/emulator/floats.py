@@ -4,14 +4,14 @@ import numpy as np
 
 from warpsmith.emulator.fused import sum_to_odd
 from warpsmith.emulator.lanes import Array
-from warpsmith.emulator.operation import Operation
+from warpsmith.emulator.operation import Operation, Refuse
 from warpsmith.emulator.rounding import BF16, F16, F32, F64, Format, Mode
 from warpsmith.emulator.threads import Threads
 from warpsmith.isa.operands import Operand
 
 ROUNDINGS = "RM RP RZ"
-SWIZZLES = {"H0_H0": (0, 0), "H1_H1": (16, 16)}
-"""Where the low and the high half come from."""
+SWIZZLES = {"H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (0, 16)}
+"""Where the low and the high half come from. NH1 is negated."""
 _MODES = {"RM": Mode.RM, "FLOOR": Mode.RM, "RP": Mode.RP, "CEIL": Mode.RP, "RZ": Mode.RZ, "TRUNC": Mode.RZ}
 
 
@@ -25,6 +25,16 @@ def flushes(operation: Operation) -> bool:
 
 def half_format(operation: Operation) -> Format:
     return BF16 if operation.has("BF16", "BF16_V2") else F16
+
+
+def illegal(*combinations: str) -> Refuse:
+    """Refuses modifiers that nvdisasm prints together, but on which a GPU faults."""
+
+    def refuse(operation: Operation) -> str | None:
+        found = (own.split() for own in combinations if set(own.split()) <= set(operation.modifiers))
+        return next((" and ".join(f".{modifier}" for modifier in own) for own in found), None)
+
+    return refuse
 
 
 def signed(bits: Array, operand: Operand, form: Format) -> Array:
@@ -64,12 +74,14 @@ def half_pairs(threads: Threads, operation: Operation, sources: list[Operand] | 
     for operand in operands:
         if operand.is_immediate:  # A pair is written as two operands, the high half first.
             halves = [bits_of(threads, own, form) for own in (next(operands, operand), operand)]
-        elif "F32" in operand.suffixes:
+        elif "F32" in operand.suffixes:  # How sm_75 converts toward zero.
             halves = [form.encode(form.round(number(threads, operand, F32), Mode.RZ))] * 2
         else:
             bits = threads.u32(operand)
             shifts = SWIZZLES[operand.suffixes[0]] if operand.suffixes else (0, 16)
             halves = [signed(bits >> shift, operand, form) for shift in shifts]
+            if "H0_NH1" in operand.suffixes:
+                halves[1] = halves[1] ^ form.sign
         pair = form.decode(np.stack(halves))
         pairs.append(form.flushed(pair) if flushes(operation) else pair)
     return pairs
@@ -78,6 +90,12 @@ def half_pairs(threads: Threads, operation: Operation, sources: list[Operand] | 
 def packed(halves: Array) -> Array:
     word: Array = halves[0] | halves[1] << 16
     return word
+
+
+def upper_half(threads: Threads, operand: Operand) -> Array:
+    """The half that the operand names, moved to the top of a word."""
+    bits = threads.u32(operand)
+    return bits & 0xFFFF0000 if "H1" in operand.suffixes else bits << 16
 
 
 def product(a: Array, b: Array, operation: Operation) -> Array:

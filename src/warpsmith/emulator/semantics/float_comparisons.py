@@ -6,7 +6,17 @@ from functools import reduce
 
 import numpy as np
 
-from warpsmith.emulator.floats import SWIZZLES, bits_of, flushes, half_format, half_pairs, number, packed, single
+from warpsmith.emulator.floats import (
+    SWIZZLES,
+    bits_of,
+    flushes,
+    half_format,
+    half_pairs,
+    illegal,
+    number,
+    packed,
+    single,
+)
 from warpsmith.emulator.lanes import Array, Flags
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.rounding import F32, F64
@@ -35,6 +45,7 @@ _TESTS: dict[str, Callable[[Array, Array], Flags]] = {
 _COMBINATIONS = {"AND": np.bitwise_and, "OR": np.bitwise_or, "XOR": np.bitwise_xor}
 _MODIFIERS = " ".join([*_TESTS, *_COMBINATIONS])
 _SUFFIXES = " ".join(SWIZZLES)
+_FLUSHED_BF16 = illegal("BF16_V2 FTZ")
 
 
 def _test(operation: Operation, a: Array, b: Array) -> Flags:
@@ -59,8 +70,8 @@ def _singles(threads: Threads, operation: Operation) -> list[Array]:
 
 def _prefers_first(a: Array, b: Array, least: Flags | bool) -> Flags:
     """Whether `a` is the minimum, or the maximum. -0 is less than +0, and a number is preferred to NaN."""
-    less = (a < b) | (a == b) & np.signbit(a) & ~np.signbit(b)
-    greater = (a > b) | (a == b) & ~np.signbit(a) & np.signbit(b)
+    less = (a <= b) & (np.signbit(a) >= np.signbit(b))
+    greater = (a >= b) & ~less
     preferred: Flags = less & least | greater & np.logical_not(least) | np.isnan(b) & ~np.isnan(a)
     return preferred
 
@@ -76,13 +87,15 @@ def compare_doubles(threads: Threads, operation: Operation) -> None:
     """MIN and MAX say whether to select the first operand, and whether both are NaN."""
     a, b = (number(threads, operand, F64) for operand in operation.sources_of(predicates=False))
     if operation.has("MIN", "MAX"):
-        _set_predicates(threads, operation, _prefers_first(a, b, operation.has("MIN")), np.isnan(a) & np.isnan(b))
+        first, second = operation.operands[:2]
+        threads.write(first, _combined(threads, operation, _prefers_first(a, b, operation.has("MIN"))))
+        threads.write(second, np.isnan(a) & np.isnan(b))
     else:
         flags = _test(operation, a, b)
         _set_predicates(threads, operation, flags, ~flags)
 
 
-@executes("HSETP2", modifiers=f"{_MODIFIERS} FTZ BF16_V2 H_AND", suffixes=_SUFFIXES)
+@executes("HSETP2", modifiers=f"{_MODIFIERS} FTZ BF16_V2 H_AND", suffixes=_SUFFIXES, refuse=_FLUSHED_BF16)
 def compare_halves(threads: Threads, operation: Operation) -> None:
     """A predicate for each half; with H_AND, one for both, and its opposite."""
     low, high = _test(operation, *half_pairs(threads, operation))
@@ -96,7 +109,7 @@ def set_single(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], flags.astype(np.float32))
 
 
-@executes("HSET2", modifiers=f"{_MODIFIERS} FTZ BF16_V2 BF", suffixes=_SUFFIXES)
+@executes("HSET2", modifiers=f"{_MODIFIERS} FTZ BF16_V2 BF", suffixes=_SUFFIXES, refuse=_FLUSHED_BF16)
 def set_halves(threads: Threads, operation: Operation) -> None:
     """True is all ones, or 1.0 with BF."""
     form = half_format(operation)
@@ -128,20 +141,20 @@ def _extreme(threads: Threads, operation: Operation, values: list[Array]) -> Arr
 def extreme_single(threads: Threads, operation: Operation) -> None:
     extreme = _extreme(threads, operation, _singles(threads, operation))
     if operation.has("XORSIGN"):
-        a, b = (single(threads, operand) for operand in _without_bars(operation))
+        a, b = (single(threads, operand) for operand in _bare(operation))
         extreme = np.where(np.signbit(a) ^ np.signbit(b), -np.abs(extreme), np.abs(extreme))
     threads.write(operation.results[0], F32.encode(extreme))
 
 
-@executes("HMNMX2", modifiers="BF16_V2 FTZ NAN XORSIGN", suffixes=_SUFFIXES)
+@executes("HMNMX2", modifiers="BF16_V2 FTZ NAN XORSIGN", suffixes=_SUFFIXES, refuse=_FLUSHED_BF16)
 def extreme_halves(threads: Threads, operation: Operation) -> None:
     extreme = _extreme(threads, operation, half_pairs(threads, operation))
     if operation.has("XORSIGN"):
-        a, b = half_pairs(threads, operation, _without_bars(operation))
+        a, b = half_pairs(threads, operation, _bare(operation))
         extreme = np.where(np.signbit(a) ^ np.signbit(b), -np.abs(extreme), np.abs(extreme))
     threads.write(operation.results[0], packed(half_format(operation).encode(extreme)))
 
 
-def _without_bars(operation: Operation) -> list[Operand]:
-    """XORSIGN takes the signs that the operands have before their bars apply."""
-    return [replace(own, prefix=own.prefix.replace("|", "")) for own in operation.sources_of(predicates=False)]
+def _bare(operation: Operation) -> list[Operand]:
+    """XORSIGN takes the signs that the operands have before bars and minus signs apply."""
+    return [replace(own, prefix="") for own in operation.sources_of(predicates=False)]

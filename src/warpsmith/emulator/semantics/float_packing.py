@@ -2,13 +2,23 @@
 
 import numpy as np
 
-from warpsmith.emulator.floats import clamped, mode_of, number
+from warpsmith.emulator.floats import clamped, mode_of, number, upper_half
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation, executes
-from warpsmith.emulator.rounding import F16, F32, FORMATS, TF32, Format
+from warpsmith.emulator.rounding import BF16, E4M3, E5M2, F16, F32, FORMATS, TF32, Format
 from warpsmith.emulator.threads import Threads
 
-_LAYOUTS = "PACK_AB PACK_B MERGE_C PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C"
+_HALVES, _BYTES = (F16, BF16), (E5M2, E4M3)
+_CONVERSIONS: dict[str, tuple[tuple[Format, ...], tuple[Format, ...]]] = {
+    "PACK_AB": (_HALVES, (F32,)),
+    "MERGE_C": (_HALVES, (F32,)),
+    "PACK_B": ((TF32,), (F32,)),
+    "PACK_AB_MERGE_C": (_BYTES, (F32,)),
+    "UNPACK_B": ((F16,), _BYTES),
+    "UNPACK_B_MERGE_C": (_BYTES, (F16,)),
+}
+"""The formats that each layout converts to, and from."""
+_LAYOUTS = " ".join(_CONVERSIONS)
 
 
 def _formats(operation: Operation) -> tuple[Format, Format]:
@@ -25,18 +35,15 @@ def _converted(value: Array, form: Format, operation: Operation) -> Array:
 
 
 def _unknown(operation: Operation) -> str | None:
-    if not operation.choice(_LAYOUTS):
-        return "this layout"
-    return (
-        "an 8-bit result and no .SATFINITE"
-        if _formats(operation)[0].bits == 8 and not operation.has("SATFINITE")
-        else None
-    )
+    (target, source), layout = _formats(operation), operation.choice(_LAYOUTS)
+    targets, sources = _CONVERSIONS.get(layout, ((), ()))
+    if target not in targets or source not in sources:
+        return "these formats in this layout"
+    return "an 8-bit result and no .SATFINITE" if target in _BYTES and not operation.has("SATFINITE") else None
 
 
 @executes(
     "F2FP",
-    "UF2FP",
     modifiers=f"{_LAYOUTS} F32 TF32 F16 BF16 E5M2 E4M3 RZ RELU SATFINITE",
     suffixes="H1",
     refuse=_unknown,
@@ -47,7 +54,7 @@ def pack_floats(threads: Threads, operation: Operation) -> None:
     word = np.zeros((1, 1), np.uint32)
     if layout.endswith("MERGE_C"):
         rest = sources.pop()
-        word = threads.u32(rest) & 0xFFFF0000 if "H1" in rest.suffixes else threads.u32(rest) << 16
+        word = upper_half(threads, rest)
     if layout.startswith("UNPACK"):
         bits = threads.u32(sources[0]) >> (16 if "H1" in sources[0].suffixes else 0)
         values = [form.decode(bits), form.decode(bits >> form.bits)]
