@@ -4,15 +4,20 @@ $a, $b and $c are 32-bit inputs and $A, $B and $C 64-bit ones. The result is $d 
 A function takes the inputs that its piece names, the narrow ones first, as unsigned integers.
 """
 
+import math
 import operator
+import struct
 from functools import reduce
 from typing import NamedTuple
+
+TARGETS = "sm_75", "sm_90", "sm_100f", "sm_120f"
+SINCE_HOPPER = TARGETS[1:]
 
 
 class Case(NamedTuple):
     ptx: str
     result: object
-    since: int = 75
+    targets: tuple = TARGETS
     across_lanes: bool = False
     """The function takes the lane and then a list of 32 values for each input."""
 
@@ -138,7 +143,7 @@ def widening(sign):
         "max.{0} $d, $a, $b; max.{0} $d, $d, $c": max,
         "add.{0} $d, $a, $b; max.{0} $d, $d, $c": lambda a, b, c: max(typed(a + b, half), c),
     }.items():
-        yield Case(in_registers(ptx.format(f"{half}x2")), each(function, half), 90)
+        yield Case(in_registers(ptx.format(f"{half}x2")), each(function, half), SINCE_HOPPER)
 
 
 def in_registers(ptx):
@@ -213,8 +218,39 @@ def carrying():
     yield Case("add.cc.u32 t, $a, $c; madc.hi.u32 $d, $a, $b, $c", lambda a, b, c: (a * b >> 32) + c + (a + c >> 32))
     yield Case("add.sat.s32 $d, $a, $b", on(lambda a, b: clamp(a + b, "s32"), "s32"))
     yield Case("sub.sat.s32 $d, $a, $b", on(lambda a, b: clamp(a - b, "s32"), "s32"))
-    yield Case("min.relu.s32 $d, $a, $b", on(lambda a, b: max(min(a, b), 0), "s32"), 90)
-    yield Case(in_registers("max.relu.s16x2 $d, $a, $b"), each(lambda a, b: max(a, b, 0), "s16"), 90)
+    yield Case("min.relu.s32 $d, $a, $b", on(lambda a, b: max(min(a, b), 0), "s32"), SINCE_HOPPER)
+    yield Case(in_registers("max.relu.s16x2 $d, $a, $b"), each(lambda a, b: max(a, b, 0), "s16"), SINCE_HOPPER)
+
+
+def packed_forms():
+    for name in ("s16", "u16"):
+        for function in (min, max):
+            ptx = (
+                f"{function.__name__}.{name}x2 $d, $a, $b; mov.b32 {{h0, h1}}, $d; mov.b32 {{h2, h3}}, $a;"
+                f"setp.eq.{name} p, h0, h2; setp.eq.{name} q, h1, h3; @p xor.b32 $d, $d, 1; @q xor.b32 $d, $d, 0x10000"
+            )
+            yield Case(in_registers(ptx), each(lambda a, b, f=function: f(a, b) ^ (f(a, b) == a), name), SINCE_HOPPER)
+    pieces = {"neg.s8x4 $d, $a": each(operator.neg, "s8"), "add.sat.u32 $d, $a, $b": lambda a, b: clamp(a + b, "u32")}
+    for sign in "us":
+        byte, half = f"{sign}8", f"{sign}16"
+        pieces[f"add.sat.{half}x2 $d, $a, $b"] = each(lambda a, b, n=half: clamp(a + b, n), half)
+        for function in (operator.add, operator.sub, min, max):
+            pieces[f"{function.__name__}.{byte}x4 $d, $a, $b"] = each(function, byte)
+        for function in (operator.add, operator.sub):
+            saturated = each(lambda a, b, f=function, n=byte: clamp(f(a, b), n), byte)
+            pieces[f"{function.__name__}.sat.{byte}x4 $d, $a, $b"] = saturated
+    pieces["min.relu.s8x4 $d, $a, $b"] = each(lambda a, b: max(min(a, b), 0), "s8")
+    for ptx, function in pieces.items():
+        yield Case(in_registers(ptx), function, ("sm_120f",))
+
+
+def float_extreme(function, options, words):
+    words = [word & 0x7FFFFFFF if "abs" in options else word for word in words]
+    values = {word: struct.unpack("<f", struct.pack("<I", word))[0] for word in words}
+    numbers = [word for word in words if not math.isnan(values[word])]
+    if not numbers or ("NaN" in options and numbers != words):
+        return 0x7FFFFFFF
+    return function(numbers, key=lambda word: (values[word], math.copysign(1, values[word])))
 
 
 def shuffled(mode, lane, values, steps, width):
@@ -247,12 +283,16 @@ def across_lanes():
         yield f"match.any.sync.{kind} $d, {x}, -1", lambda lane, a: ballot(value == a[lane] for value in a)
         yield f"match.all.sync.{kind} $d|p, {x}, -1; @p add.u32 $d, $d, 5", lambda lane, a: 4 * (len(set(a)) == 1)
     for name, function in (("add.s32", operator.add), ("and.b32", operator.and_), ("xor.b32", operator.xor)):
-        yield in_registers(f"redux.sync.{name} $d, $a, -1"), lambda lane, a, f=function: reduce(f, a), 80
+        yield in_registers(f"redux.sync.{name} $d, $a, -1"), lambda lane, a, f=function: reduce(f, a), SINCE_HOPPER
     for name in ("s32", "u32"):
         for function in (min, max):
             ptx = in_registers(f"redux.sync.{function.__name__}.{name} $d, $a, -1")
-            yield ptx, lambda lane, a, f=function, n=name: f(typed(value, n) for value in a), 80
-    yield "elect.sync $d|p, -1; @p add.u32 $d, $d, 64", lambda lane: 0 if lane else 64, 90
+            yield ptx, lambda lane, a, f=function, n=name: f(typed(value, n) for value in a), SINCE_HOPPER
+    for function in (min, max):
+        for options in ("", ".abs", ".NaN"):
+            ptx = in_registers(f"redux.sync.{function.__name__}{options}.f32 $d, $a, -1")
+            yield ptx, lambda lane, a, f=function, o=options: float_extreme(f, o, a), ("sm_100f",)
+    yield "elect.sync $d|p, -1; @p add.u32 $d, $d, 64", lambda lane: 0 if lane else 64, SINCE_HOPPER
 
 
 CASES = [
@@ -261,5 +301,6 @@ CASES = [
     *widening("s"),
     *bitwise(),
     *carrying(),
+    *packed_forms(),
     *(Case(*fields, across_lanes=True) for fields in across_lanes()),
 ]

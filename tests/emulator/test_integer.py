@@ -7,8 +7,8 @@ import random
 
 import numpy as np
 import pytest
-from tests.emulator.integer_cases import CASES, looked_up
 
+from tests.emulator.integer_cases import CASES, TARGETS, looked_up
 from warpsmith.binary.cubin import read_cubin
 from warpsmith.emulator.machine import Machine
 from warpsmith.emulator.semantics.logic import look_up
@@ -16,28 +16,33 @@ from warpsmith.launch.resolve import resolve
 from warpsmith.launch.spec import read_request
 from warpsmith.toolchain.tools import run_tool
 
-ROWS, LANES, STEPS_A_KERNEL = 64, 32, 24
+LANES, STEPS_A_KERNEL, UNIFORM_LAUNCHES = 32, 40, 6
 EDGES = [0, 1, 2, 31, 32, 33, 63, 64, 0x7F, 0x80, 0xFF, 0x7FFF, 0x8000, 0xFFFF, 0x80008000, 0x7F7F7F7F]
 EDGES += [0x7FFFFFFF, 0x80000000, 0xFFFFFFFE, 0xFFFFFFFF, 0, 0xFFFFFFFF]
 
+MODULE = """
+.version 9.2
+.target {target}
+.address_size 64
+.visible .const .align 8 .u64 table[{words}];
+"""
 KERNEL = """
 .visible .entry k{number}(.param .u64 output, .param .u64 input) {{
-.reg .pred p, q; .reg .b32 a, b, c, d, t, u, ra, rb, rc; .reg .b64 A, B, C, D, T, out;
-mov.u32 t, %ctaid.x; mov.u32 u, %tid.x; mad.lo.u32 u, t, 32, u;
-ld.param.u64 out, [output]; mad.wide.u32 out, u, 8, out;
-{load}
-cvt.u32.u64 a, A; cvt.u32.u64 b, B; cvt.u32.u64 c, C;
+.reg .pred p, q; .reg .b16 h<4>; .reg .b32 a, b, c, d, t, u, ra, rb, rc; .reg .b64 A, B, C, D, T, thread, in, out;
+mov.u32 t, %tid.x; cvt.u64.u32 thread, t;
+ld.param.u64 in, [input]; mad.wide.u32 in, t, 24, in;
+ld.param.u64 out, [output]; mad.wide.u32 out, t, 8, out;
 {steps}
 ret;
 }}
 """
-LOADS = {
-    "lanes": "ld.param.u64 T, [input]; mad.wide.u32 T, u, 24, T;"
-    "ld.global.u64 A, [T]; ld.global.u64 B, [T+8]; ld.global.u64 C, [T+16];",
-    # What depends only on the block goes to the uniform datapath.
-    "uniform": "mov.u64 T, table; mad.wide.u32 T, t, 24, T;"
-    "ld.const.u64 A, [T]; ld.const.u64 B, [T+8]; ld.const.u64 C, [T+16];",
-}
+# ptxas uses the uniform datapath for constants that are read once, if a vector instruction takes the result.
+STEP = """
+ld.{space}.u64 A, [{row}]; ld.{space}.u64 B, [{row}+8]; ld.{space}.u64 C, [{row}+16];
+cvt.u32.u64 a, A; cvt.u32.u64 b, B; cvt.u32.u64 c, C;
+{ptx};
+xor.b64 D, D, thread; st.global.u64 [out+{offset}], D;
+"""
 
 
 def draw(chance):
@@ -74,49 +79,64 @@ def step(case, chance, inputs, immediates):
     return ptx.replace("$", ""), np.array([value % (1 << (32 if narrow else 64)) for value in results], np.uint64)
 
 
-def check(folder, version, datapath, seed, immediates):
-    chance = random.Random(f"{version} {datapath} {seed}")
-    uniform = datapath == "uniform"
-    cases = [case for case in CASES if case.since <= version and not (uniform and case.across_lanes)]
+def build(folder, target, kernels, uniform, threads):
+    text = MODULE.format(target=target, words=3 * STEPS_A_KERNEL)
+    for number, steps in enumerate(kernels):
+        lines = [
+            STEP.format(
+                space="const" if uniform else "global",
+                row=f"table+{24 * index}" if uniform else "in",
+                ptx=ptx,
+                offset=8 * threads * index,
+            )
+            for index, (ptx, _) in enumerate(steps)
+        ]
+        text += KERNEL.format(number=number, steps="".join(lines))
+    (folder / "cases.ptx").write_text(text)
+    run_tool("ptxas", f"-arch={target}", "cases.ptx", "-o", "cases.cubin", cwd=folder)
+    return read_cubin(folder / "cases.cubin")
+
+
+def emulate(cubin, kernel, steps, rows, threads):
+    """A row of results for each step."""
+    numbers = [hex(value) for row in rows for value in row]
+    params = [
+        {"name": "output", "dtype": "uint64", "shape": [steps, threads], "init": "random"},
+        {"name": "input", "buffer": "rows"},
+    ]
+    table = {"dtype": "uint64", "value": numbers[:3] * STEPS_A_KERNEL}
+    spec = {"kernel": kernel, "grid": 1, "block": threads, "params": params}
+    spec |= {"globals": {"table": table}, "buffers": {"rows": {"dtype": "uint64", "value": numbers}}}
+    machine = Machine(cubin, resolve(cubin, read_request(spec), None))
+    assert not machine.run().incidents
+    return machine.changed()["output"] ^ np.arange(threads, dtype=np.uint64)
+
+
+def mismatches(folder, target, uniform, immediates, seed=0):
+    chance = random.Random(f"{target} {uniform} {immediates} {seed}")
+    cases = [case for case in CASES if target in case.targets and not (uniform and case.across_lanes)]
     chance.shuffle(cases)
-    inputs = [draw_row(chance) for _ in range(ROWS)]
-    if not uniform:
-        inputs += [draw_row(chance) for _ in range(ROWS)] + [draw_row(chance)] * LANES
-    blocks = len(inputs) if uniform else len(inputs) // LANES
-    threads = blocks * LANES
+    inputs = [draw_row(chance) for _ in range(UNIFORM_LAUNCHES if uniform else 4 * LANES)]
+    inputs += [] if uniform else [draw_row(chance)] * LANES  # In the last warp, all lanes agree.
+    threads = 1 if uniform else len(inputs)
     steps = [step(case, chance, inputs, immediates) for case in cases]
     kernels = [steps[first : first + STEPS_A_KERNEL] for first in range(0, len(steps), STEPS_A_KERNEL)]
-    numbers = [value for row in inputs for value in row]
-    text = f".version 8.8\n.target sm_{version}\n.address_size 64\n"
-    text += f".const .align 8 .u64 table[] = {{{', '.join(map(hex, numbers))}}};\n"
+    cubin = build(folder, target, kernels, uniform, threads)
+    launches = [[row] for row in inputs] if uniform else [inputs]
     for number, own in enumerate(kernels):
-        lines = [f"{ptx}; st.global.u64 [out+{8 * threads * index}], D;" for index, (ptx, _) in enumerate(own)]
-        text += KERNEL.format(number=number, load=LOADS[datapath], steps="\n".join(lines))
-    (folder / "cases.ptx").write_text(text)
-    run_tool("ptxas", f"-arch=sm_{version}", "cases.ptx", "-o", "cases.cubin", cwd=folder)
-    np.save(folder / "input.npy", np.array(numbers, np.uint64))
-    cubin, wrong = read_cubin(folder / "cases.cubin"), []
-    for number, own in enumerate(kernels):
-        params = [
-            {"name": "output", "dtype": "uint64", "shape": [len(own), threads], "init": "random"},
-            {"name": "input", "dtype": "uint64", "init": str(folder / "input.npy")},
-        ]
-        spec = {"kernel": f"k{number}", "grid": blocks, "block": LANES, "params": params}
-        machine = Machine(cubin, resolve(cubin, read_request(spec), None))
-        assert not machine.run().incidents
-        for (ptx, expected), got in zip(own, machine.changed()["output"], strict=True):
-            repeats = threads // len(inputs)
-            for thread in np.flatnonzero(got != expected.repeat(repeats))[:1]:
-                given = " ".join(map(hex, inputs[thread // repeats]))
-                wrong.append(f"k{number}: {ptx} of {given} is {got[thread]:#x}, not {expected[thread // repeats]:#x}")
+        results = np.hstack([emulate(cubin, f"k{number}", len(own), rows, threads) for rows in launches])
+        for (ptx, expected), got in zip(own, results, strict=True):
+            for row in np.flatnonzero(got != expected)[:1]:
+                given = " ".join(map(hex, inputs[row]))
+                yield f"k{number}: {ptx} of {given} is {got[row]:#x}, not {expected[row]:#x}"
+
+
+@pytest.mark.parametrize("immediates", [False, True], ids=["registers", "immediates"])
+@pytest.mark.parametrize("uniform", [False, True], ids=["lanes", "uniform"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_compiled_ptx_gives_what_it_means(tmp_path, target, uniform, immediates):
+    wrong = list(mismatches(tmp_path, target, uniform, immediates))
     assert not wrong, "\n".join(wrong)
-
-
-@pytest.mark.parametrize("immediates", [False, True])
-@pytest.mark.parametrize("datapath", LOADS)
-@pytest.mark.parametrize("version", [75, 90, 100, 120])
-def test_compiled_ptx_gives_what_it_means(tmp_path, version, datapath, immediates):
-    check(tmp_path, version, datapath, 0, immediates)
 
 
 def test_every_truth_table():

@@ -11,6 +11,8 @@ from warpsmith.emulator.threads import Threads, constant
 from warpsmith.isa.operands import Operand
 
 WORD_BITS = 32
+FIRST_CARRY = 0b111 << 81
+"""Its field in the instruction. nvdisasm omits it if it is PT, so that a lone second carry looks like a first."""
 
 
 def bits_of(threads: Threads, operand: Operand, *, wide: bool = False) -> Array:
@@ -35,18 +37,14 @@ def is_false(operand: Operand) -> bool:
     return operand.atoms[0].zero and "!" in operand.prefix
 
 
-def kept_predicates(operation: Operation) -> list[Operand]:
-    """The predicates among its results that are not thrown away."""
-    return [result for result in operation.results if result.is_predicate and not result.atoms[0].zero]
-
-
 def register_result(operation: Operation) -> Operand:
     return next(result for result in operation.results if not result.is_predicate)
 
 
-def predicate_as_result(operation: Operation) -> str | None:
-    """A refusal."""
-    return "a predicate as its result" if kept_predicates(operation) else None
+def two_negations(operation: Operation) -> str | None:
+    """A refusal. The GPU takes it for an illegal instruction."""
+    first, second, *_ = operation.sources
+    return "both of its first operands negated" if first.prefix and second.prefix else None
 
 
 def write_sum(threads: Threads, operation: Operation, terms: list[tuple[Array, str]], *, high: bool = False) -> None:
@@ -73,7 +71,8 @@ def write_sum(threads: Threads, operation: Operation, terms: list[tuple[Array, s
         for value in rest:
             total = total + value
             count = count + (total < value).view(np.uint8)
-        for earlier, carry in enumerate(carries_out):
+        skipped = len(carries_out) == 1 and operation.instruction.word & FIRST_CARRY == FIRST_CARRY
+        for earlier, carry in enumerate(carries_out, skipped):
             threads.write(carry, count > earlier)
     threads.write(result, (total >> np.uint64(WORD_BITS)).astype(np.uint32) if high else total)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpsmith.emulator.integers import WORD_BITS, bits_of, predicate_as_result, signed
+from warpsmith.emulator.integers import WORD_BITS, bits_of, signed
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.threads import Threads, constant, joined
@@ -68,7 +68,7 @@ def count_ones(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], np.bitwise_count(bits_of(threads, operation.sources[0])).astype(np.uint32))
 
 
-@executes("FLO", "UFLO", modifiers="U32 SH", refuse=predicate_as_result)
+@executes("FLO", "UFLO", modifiers="U32 SH")
 def find_leading_one(threads: Threads, operation: Operation) -> None:
     """For a signed value, the highest bit that differs from the sign. `.SH` counts from the top. None gives -1."""
     value = bits_of(threads, operation.sources[0])
@@ -77,7 +77,10 @@ def find_leading_one(threads: Threads, operation: Operation) -> None:
     position = np.frexp(value.astype(np.float64))[1].astype(np.int32) - 1
     if operation.has("SH"):
         position = np.where(value, WORD_BITS - 1 - position, position)
-    threads.write(operation.results[0], position)
+    result, *found = operation.results
+    threads.write(result, position)
+    for predicate in found:
+        threads.write(predicate, value != 0)
 
 
 @executes("BREV", "UBREV")

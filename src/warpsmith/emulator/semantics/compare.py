@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from warpsmith.emulator.integers import bits_of, is_false, predicate_as_result, register_result, signed
+from warpsmith.emulator.integers import bits_of, is_false, register_result, signed
 from warpsmith.emulator.lanes import Array, Flags, pack
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.threads import Threads
@@ -35,7 +35,7 @@ def compare(threads: Threads, operation: Operation) -> None:
     left, right = _compared(threads, operation)
     other, *lower_words = operation.sources[2:]
     holds = pack(RELATIONS[operation.modifiers[0]](left, right))
-    if lower_words:
+    if lower_words and not operation.has("F", "T"):
         tied = pack(left == right)
         holds = holds & ~tied | threads.predicate_masks(lower_words[0]) & tied
     connect = next(CONNECTIVES[modifier] for modifier in operation.modifiers if modifier in CONNECTIVES)
@@ -53,7 +53,10 @@ def extreme(left: Array, right: Array, least: Flags) -> Array:
 
 
 def _chained(operation: Operation) -> str | None:
-    return predicate_as_result(operation) or (None if all(map(is_false, operation.sources[3:])) else "two predicates")
+    """sm_120 has three more predicates here. ptxas leaves them unused, so their meaning is unknown."""
+    if any(result.is_predicate and not result.atoms[0].zero for result in operation.results):
+        return "a predicate as its result"
+    return None if all(map(is_false, operation.sources[3:])) else "a second condition"
 
 
 @executes("IMNMX", "UIMNMX", modifiers=TYPES, refuse=_chained)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from warpsmith.emulator.integers import WORD_BITS, bits_of, is_zero, signed, write_sum
+from warpsmith.emulator.integers import WORD_BITS, bits_of, is_zero, signed, two_negations, write_sum
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.threads import Threads, joined
 
 
-@executes("IADD3", "UIADD3", "IADD", modifiers="X 64")
+@executes("IADD3", "UIADD3", "IADD", modifiers="X 64", refuse=two_negations)
 def add(threads: Threads, operation: Operation) -> None:
     read = threads.u64 if "64" in operation.modifiers else threads.u32
     sources = operation.sources_of(predicates=False)
@@ -20,7 +20,12 @@ def _widened(value: Array, *, unsigned: bool) -> Array:
     return value.astype(np.uint64) if unsigned else signed(value).astype(np.int64).view(np.uint64)
 
 
-@executes("IMAD", "UIMAD", modifiers="U32 WIDE HI X")
+def _narrow_uniform_carry(operation: Operation) -> str | None:
+    illegal = operation.opcode == "UIMAD" and operation.has("X") and not operation.has("WIDE", "HI")
+    return ".X on a 32-bit product" if illegal else None
+
+
+@executes("IMAD", "UIMAD", modifiers="U32 WIDE HI X", refuse=_narrow_uniform_carry)
 def multiply_add(threads: Threads, operation: Operation) -> None:
     """`.WIDE` and `.HI` both add a 64-bit operand to the whole product. `.HI` keeps the upper word of that."""
     left, right, addend = operation.sources[:3]
@@ -35,7 +40,7 @@ def multiply_add(threads: Threads, operation: Operation) -> None:
     write_sum(threads, operation, terms, high="HI" in modifiers)
 
 
-@executes("LEA", "ULEA", modifiers="HI X SX32")
+@executes("LEA", "ULEA", modifiers="HI X SX32", refuse=two_negations)
 def shift_add(threads: Threads, operation: Operation) -> None:
     """`LEA d, low, addend, high, shift`. A sign on `low` applies after the shift; `.SX32` extends it to make `high`."""
     low, addend, *high, shift = operation.sources_of(predicates=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpsmith.emulator.integers import bits_of, predicate_as_result
+from warpsmith.emulator.integers import bits_of
 from warpsmith.emulator.lanes import LANE_NUMBERS
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.threads import Threads
@@ -29,6 +29,12 @@ def select(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], second ^ (first ^ second) * threads.predicate(condition))
 
 
-@executes("R2UR", modifiers="FILL BROADCAST", refuse=predicate_as_result)
+@executes("R2UR", modifiers="FILL BROADCAST OR")
 def move_to_uniform(threads: Threads, operation: Operation) -> None:
-    threads.write(operation.results[-1], threads.uniform(threads.u32(operation.sources[0])))
+    """Takes the first enabled lane's value. A predicate marks the lanes with another; `.OR` keeps earlier marks."""
+    *marks, result = operation.results
+    value = threads.u32(operation.sources[0])
+    first = threads.uniform(value)
+    threads.write(result, first)
+    for mark in marks:
+        threads.write(mark, (value != first) | threads.predicate(mark) if operation.has("OR") else value != first)

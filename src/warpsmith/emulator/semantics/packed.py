@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from warpsmith.emulator.integers import ELEMENTS, Element, bits_of, element_of, predicate_as_result, write_sum
+from warpsmith.emulator.integers import ELEMENTS, Element, bits_of, element_of, signed, write_sum
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.semantics.compare import extreme
@@ -12,11 +12,18 @@ from warpsmith.emulator.threads import Threads
 from warpsmith.isa.operands import Operand
 
 TYPES = "U32 S32 U16x2 S16x2 U8x4 S8x4"
+FIRST_BITS = {"H1": 16, "24": 0, "28": 0}
+"""The bit at which I2IP starts to read its last operand. A number is how many bits it reads."""
 
 
 def _elements(threads: Threads, operand: Operand, element: Element) -> list[Array]:
     parts = element.split(threads.u32(operand))
     return [-part for part in parts] if "-" in operand.prefix else parts
+
+
+def _unsigned_relu(operation: Operation) -> str | None:
+    """The GPU takes it for an illegal instruction."""
+    return "RELU on an unsigned type" if operation.has("RELU", "SATRELU") and not element_of(operation).signed else None
 
 
 def _sums(threads: Threads, operation: Operation, element: Element) -> list[Array]:
@@ -35,9 +42,12 @@ def add_elements(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], element.join([*map(element.saturate, sums)] if operation.has("ISAT") else sums))
 
 
-@executes("VIMNMX", "UVIMNMX", "VIMNMX3", "VIADDMNMX", modifiers=f"{TYPES} RELU", refuse=predicate_as_result)
+@executes("VIMNMX", "UVIMNMX", "VIMNMX3", "VIADDMNMX", modifiers=f"{TYPES} RELU", refuse=_unsigned_relu)
 def extreme_elements(threads: Threads, operation: Operation) -> None:
-    """VIADDMNMX first adds two of its operands, and the sum wraps. `.RELU` raises a negative result to zero."""
+    """VIADDMNMX first adds two of its operands, and the sum wraps. `.RELU` raises a negative result to zero.
+
+    A predicate among the results says that an element equals the first operand's, starting with the lowest.
+    """
     element, (*sources, condition) = element_of(operation), operation.sources
     least = threads.predicate(condition)
     if operation.opcode == "VIADDMNMX":
@@ -47,6 +57,9 @@ def extreme_elements(threads: Threads, operation: Operation) -> None:
     chosen = [reduce(lambda left, right: extreme(left, right, least), column) for column in zip(*rows, strict=True)]
     if operation.has("RELU"):
         chosen = [np.maximum(part, 0) for part in chosen]
+    for index, predicate in enumerate(operation.results[1:]):
+        if not predicate.atoms[0].zero:
+            threads.write(predicate, rows[0][index % len(chosen)] == chosen[index % len(chosen)])
     threads.write(operation.results[0], element.join(chosen))
 
 
@@ -81,11 +94,20 @@ def narrow(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], element_of(operation).saturate(value).astype(np.uint32))
 
 
-@executes("I2IP", "UI2IP", modifiers="U2 S2 U4 S4 U8 S8 U16 S16 S32 SAT SATRELU RELU", suffixes="24 28")
+@executes(
+    "I2IP",
+    "UI2IP",
+    modifiers="U2 S2 U4 S4 U8 S8 U16 S16 S32 SAT SATRELU RELU",
+    suffixes="H1 24 28",
+    refuse=_unsigned_relu,
+)
 def narrow_and_pack(threads: Threads, operation: Operation) -> None:
     """The second operand goes lowest, then the first, then as much of the third as fits."""
     element, (upper, lower, rest) = element_of(operation), operation.sources
-    parts = [element.saturate(_elements(threads, source, ELEMENTS["S32"])[0]) for source in (lower, upper)]
+    parts = [signed(threads.u32(source)) for source in (lower, upper)]
+    if operation.has("SAT", "SATRELU"):
+        parts = [element.saturate(part) for part in parts]
     if operation.has("SATRELU", "RELU"):
         parts = [np.maximum(part, 0) for part in parts]
-    threads.write(operation.results[0], element.join(parts) | threads.u32(rest) << np.uint32(2 * element.bits))
+    kept = threads.u32(rest) >> np.uint32(FIRST_BITS[rest.suffixes[0]] if rest.suffixes else 0)
+    threads.write(operation.results[0], element.join(parts) | kept << np.uint32(2 * element.bits))

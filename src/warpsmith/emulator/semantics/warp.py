@@ -101,10 +101,10 @@ def reduce_lanes(threads: Threads, operation: Operation) -> None:
 
 @executes("ELECT", modifiers="IGNOREKILL")
 def elect(threads: Threads, operation: Operation) -> None:
-    """Picks the lowest of the candidates, which a predicate or a mask names."""
+    """Picks the lowest of the candidates, which a predicate or a mask names. With none, the lane's number is -1."""
     (chosen, number), (source,) = operation.results, operation.sources
     named = threads.predicate_masks(source)[:, None] if source.is_predicate else bits_of(threads, source)
     candidates = threads.enabled[:, None] & named
     lane = np.bitwise_count(~candidates & candidates - 1).astype(np.uint32)
     threads.write(chosen, lane == LANE_NUMBERS)
-    threads.write(number, lane % LANES)
+    threads.write(number, np.where(candidates, lane, constant(-1)))
