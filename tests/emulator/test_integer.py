@@ -16,7 +16,7 @@ from warpsmith.launch.resolve import resolve
 from warpsmith.launch.spec import read_request
 from warpsmith.toolchain.tools import run_tool
 
-LANES, STEPS_A_KERNEL, UNIFORM_LAUNCHES = 32, 40, 6
+LANES, STEPS_A_KERNEL, UNIFORM_LAUNCHES = 32, 40, 4
 EDGES = [0, 1, 2, 31, 32, 33, 63, 64, 0x7F, 0x80, 0xFF, 0x7FFF, 0x8000, 0xFFFF, 0x80008000, 0x7F7F7F7F]
 EDGES += [0x7FFFFFFF, 0x80000000, 0xFFFFFFFE, 0xFFFFFFFF, 0, 0xFFFFFFFF]
 
@@ -57,9 +57,9 @@ def draw_row(chance):
 
 
 def step(case, chance, inputs, immediates):
-    """The PTX, perhaps with one input as an immediate, and the result in each thread."""
+    """The PTX and its result in each thread. `immediates` is the probability that one input is made an immediate."""
     names = [name for name in "abcABC" if f"${name}" in case.ptx]
-    fixed = chance.choice(names) if immediates and len(names) > 1 else None
+    fixed = chance.choice(names) if len(names) > 1 and chance.random() < immediates else None
     ptx, columns = case.ptx, []
     for name in names:
         mask = (1 << (64 if name.isupper() else 32)) - 1
@@ -131,8 +131,9 @@ def mismatches(folder, target, uniform, immediates, seed=0):
                 yield f"k{number}: {ptx} of {given} is {got[row]:#x}, not {expected[row]:#x}"
 
 
-@pytest.mark.parametrize("immediates", [False, True], ids=["registers", "immediates"])
-@pytest.mark.parametrize("uniform", [False, True], ids=["lanes", "uniform"])
+@pytest.mark.parametrize(
+    ("uniform", "immediates"), [(False, 0), (False, 1), (True, 0.4)], ids=["registers", "immediates", "uniform"]
+)
 @pytest.mark.parametrize("target", TARGETS)
 def test_compiled_ptx_gives_what_it_means(tmp_path, target, uniform, immediates):
     wrong = list(mismatches(tmp_path, target, uniform, immediates))

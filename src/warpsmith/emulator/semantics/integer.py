@@ -21,8 +21,9 @@ def _widened(value: Array, *, unsigned: bool) -> Array:
 
 
 def _narrow_uniform_carry(operation: Operation) -> str | None:
-    illegal = operation.opcode == "UIMAD" and operation.has("X") and not operation.has("WIDE", "HI")
-    return ".X on a 32-bit product" if illegal else None
+    """The GPU takes it for an illegal instruction."""
+    narrow = operation.opcode == "UIMAD" and operation.has("X") and not operation.has("WIDE", "HI")
+    return ".X and an immediate" if narrow and any(source.is_immediate for source in operation.sources) else None
 
 
 @executes("IMAD", "UIMAD", modifiers="U32 WIDE HI X", refuse=_narrow_uniform_carry)
