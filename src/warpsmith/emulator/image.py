@@ -17,6 +17,7 @@ from warpsmith.emulator.records import UnsupportedError
 from warpsmith.isa import WORD_BYTES, instruction_set
 from warpsmith.launch.model import Launch
 from warpsmith.program.symbols import ABS32_HI, ABS32_LO, RELOCATED_BITS, SHOWN_BIT
+from warpsmith.targets.rejected import rejected_kind
 
 _CONSTANT_BANK = re.compile(r"\.nv\.constant(\d+)(?:\.(.+))?")
 _VARIABLES = (".nv.global", ".nv.global.init")
@@ -125,6 +126,8 @@ class Image:
         if instruction is None:
             raise UnsupportedError(f"the word {word:#034x}, which the tables cannot read")
         operation = self._operations[address] = Operation(instruction)
+        if rejected_kind(self.cubin.target.architecture, instruction.text()) is not None:
+            operation.refusal = f"{instruction.text()}, which the GPU rejects as an illegal instruction"
         return operation
 
     def _code_relocations(self, function: str) -> Mapping[int, list[Relocation]]:

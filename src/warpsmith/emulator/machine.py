@@ -55,6 +55,7 @@ class Machine:
         self.cluster: Dimensions = self.call.cluster or (1, 1, 1)
         self.blocks_a_cluster = prod(self.cluster)
         kernel = cubin.kernels[self.call.kernel]
+        self.registers = kernel.registers
         stack = max(kernel.stack_bytes, self.call.stack_bytes or DEFAULT_STACK_BYTES)
         self.stack_bytes = _rounded_up(stack)
         reserved = self.architecture.shared_section_reserve
@@ -65,6 +66,9 @@ class Machine:
     def all_blocks(self) -> Iterator[Dimensions]:
         """Cluster by cluster."""
         grid, cluster = self.call.grid, self.cluster
+        if self.blocks_a_cluster == 1:
+            yield from ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
+            return
         clusters = grid[0] // cluster[0], grid[1] // cluster[1], grid[2] // cluster[2]
         for index in range(prod(clusters)):
             x, y, z = coordinates(index, clusters)

@@ -56,6 +56,7 @@ class Operation:
         self.instruction = instruction
         self.opcode = instruction.opcode
         self.modifiers = instruction.modifiers
+        self._modifiers = frozenset(self.modifiers)
         self.operands = operands_of(instruction)
         self.results = tuple(operand for operand in self.operands if operand.is_result)
         """In the order of the text. One that nvdisasm omits, such as an unused carry, is not here."""
@@ -66,11 +67,18 @@ class Operation:
         self.guard_negated = bool(instruction.word & GUARD_NEGATED)
         self.read_slots, self.written_slots = _slots(instruction.reads), _slots(instruction.writes)
         self.reads, self.writes = (sum(1 << slot for slot in own) for own in (self.read_slots, self.written_slots))
+        self.guard_slot = REGISTER_SLOTS[self.guard_file] + self.guard if self.guard_file else None
+        self.registers = max(
+            (index + 1 for file, index in (*instruction.reads, *instruction.writes) if file == "R"), default=0
+        )
+        """How many a kernel must have for it."""
+        self.has_effects = not (self.results or self.writes) or any(operand.is_address for operand in self.operands)
+        """It reaches memory or steers control, rather than only computing."""
         self.refusal = self._refusal()
         """What the emulator lacks to run it; empty if nothing."""
 
     def has(self, *modifiers: str) -> bool:
-        return any(modifier in self.modifiers for modifier in modifiers)
+        return not self._modifiers.isdisjoint(modifiers)
 
     def choice(self, options: str, default: str = "") -> str:
         """The first of its modifiers that is among the options, which are separated by spaces."""

@@ -15,6 +15,7 @@ from warpsmith.emulator.lanes import Masks
 from warpsmith.emulator.operation import Operation
 from warpsmith.emulator.records import Counts, StopError, UnsupportedError
 from warpsmith.emulator.threads import Threads
+from warpsmith.emulator.waiting import Patience
 from warpsmith.isa import WORD_BYTES
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ class Scheduler:
         self.known = 0
         """That of the running cohort."""
         self.turn = TURN
+
+    @property
+    def alone(self) -> bool:
+        """No other cohort is ready to run."""
+        return not self._ready
 
     def send(self, address: int, mask: Masks) -> None:
         """From the running instruction, these lanes go to that address."""
@@ -77,7 +83,10 @@ class Scheduler:
             raise StopError
 
     def _refill(self) -> bool:
-        self._batch.waiting.release(impatient=bool(self._deferred))
+        waiting = self._batch.waiting
+        waiting.release(Patience.FOR_ALL_BUT_SPINNERS if self._deferred else Patience.FOR_ALL)
+        if not self._ready and not self._deferred:
+            waiting.release(Patience.NOT_FOR_WAITERS)
         deferred, self._deferred = self._deferred, []
         for address, cohort in deferred:
             self.add(address, cohort.mask, cohort.known)
@@ -126,16 +135,17 @@ class Scheduler:
         watcher = batch.machine.watcher
         if watcher:
             watcher.before(operation, threads)
-        if threads.shape[0]:
-            if operation.refusal or operation.semantics is None:
-                raise UnsupportedError(operation.refusal)
-            if operation.reads & ~self.known:
-                batch.check_reads(operation, threads, self.known)
+        if operation.registers > batch.machine.registers:
+            message = f"this uses R{operation.registers - 1}, but the kernel has {batch.machine.registers} registers"
+            batch.report("out-of-bounds", active.mask, message)
+            raise StopError
+        if threads.shape[0] and operation.refusal:
+            raise UnsupportedError(operation.refusal)
+        if (operation.reads | operation.writes) & ~self.known:
+            self.known = batch.unset.track(operation, threads, active, self.known)
+        if threads.shape[0] and operation.semantics:
             operation.semantics.execute(threads, operation)
             threads.commit()
-            if operation.writes & ~self.known:
-                batch.note_writes(operation, threads, self.known)
-                self.known |= operation.writes if threads is active else 0
         if watcher:
             watcher.after(operation, threads)
         if not (threads.shape[0] and operation.semantics and operation.semantics.redirects):

@@ -60,7 +60,7 @@ class Threads:
         return (self.warps // self.batch.warps_a_block)[:, None]
 
     def full(self, value: Array) -> Array:
-        return np.broadcast_to(value, self.shape)
+        return value if value.shape == self.shape else np.broadcast_to(value, self.shape)
 
     def only(self, flags: Flags) -> "Threads":
         """Those of these lanes for which a flag is set. It has no row for a warp with none."""
@@ -69,8 +69,12 @@ class Threads:
     def spread(self, flags: Flags) -> Masks:
         """The enabled lanes for which a flag is set, for every warp of the batch."""
         mask = np.zeros_like(self.mask)
-        mask[self.rows] = self.enabled & pack(np.broadcast_to(flags, (self.shape[0], flags.shape[1])))
+        mask[self.rows] = self.enabled & self._packed(flags)
         return mask
+
+    def _packed(self, flags: Flags) -> Masks:
+        masks = pack(flags)
+        return masks if len(masks) == self.shape[0] else masks.repeat(self.shape[0])
 
     def register(self, atom: Atom, step: int = 0) -> Array:
         """One register of an operand, as uint32. Do not write to it."""
@@ -135,7 +139,7 @@ class Threads:
         if atom.zero:
             return
         if operand.is_predicate:
-            self._writes.append((atom, 0, pack(np.broadcast_to(value, (self.shape[0], value.shape[1])))))
+            self._writes.append((atom, 0, self._packed(value)))
         elif value.itemsize == 8:
             bits = value.view(np.uint64)
             self._writes += (atom, step, bits.astype(np.uint32)), (atom, step + 1, (bits >> 32).astype(np.uint32))

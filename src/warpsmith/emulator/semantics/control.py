@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpsmith.emulator.lanes import Array, Masks, unpack
+from warpsmith.emulator.lanes import LANES, Array, Masks, unpack
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.records import StopError
 from warpsmith.emulator.scheduler import YIELD_COST
@@ -111,20 +111,24 @@ def _barrier(operation: Operation) -> int:
 
 @executes("BSSY", modifiers="RECONVERGENT RELIABLE")
 def set_convergence_barrier(threads: Threads, operation: Operation) -> None:
-    mask = _chosen(threads, operation)
-    np.copyto(threads.batch.waiting.members[_barrier(operation)], mask, where=mask != 0)
+    chosen = Threads(threads.batch, _chosen(threads, operation)) if operation.sources_of(predicates=True) else threads
+    threads.batch.convergence.gather(_barrier(operation), chosen)
 
 
 @executes("BREAK", modifiers="RELIABLE")
 def leave_convergence_barrier(threads: Threads, operation: Operation) -> None:
-    threads.batch.waiting.members[_barrier(operation)] &= ~_chosen(threads, operation)
+    threads.batch.convergence.leave(_barrier(operation), _chosen(threads, operation))
 
 
 @executes("BSYNC", modifiers="RECONVERGENT RELIABLE", redirects=True)
 def converge(threads: Threads, operation: Operation) -> None:
-    takers = _takers(threads, operation)
-    threads.batch.waiting.yielded &= ~takers.mask
-    threads.batch.waiting.park(Wait.CONVERGENCE, takers, constant(_barrier(operation)))
+    batch, takers, barrier = threads.batch, _takers(threads, operation), _barrier(operation)
+    members = batch.convergence.awaited_by(barrier, takers.mask)[takers.rows]
+    together = not (members & batch.alive[takers.rows] & ~takers.enabled).any()
+    if together and batch.scheduler.alone and not batch.waiting.anyone_at(batch.address):
+        go_on(takers)
+    else:
+        batch.waiting.park(Wait.CONVERGENCE, takers, np.int64(barrier << LANES) | members[:, None])
 
 
 def _other_state(operation: Operation) -> str | None:
@@ -134,13 +138,27 @@ def _other_state(operation: Operation) -> str | None:
 @executes("BMOV", modifiers="32 CLEAR", refuse=_other_state)
 def move_convergence_barrier(threads: Threads, operation: Operation) -> None:
     """A function saves and restores the barriers that it uses."""
-    members, (target, source) = threads.batch.waiting.members, operation.operands
-    if source.layout == "B":
-        threads.write(target, members[source.value, threads.rows][:, None].copy())
-        if operation.has("CLEAR"):
-            members[source.value, threads.rows] = 0
+    convergence, (target, source) = threads.batch.convergence, operation.operands
+    saving = source.layout == "B"
+    value = convergence.members(source.value)[threads.rows].copy() if saving else threads.u32(source)
+    if saving and operation.has("CLEAR"):
+        convergence.assign(source.value, threads, constant(0))
+    if target.layout == "B":
+        convergence.assign(target.value, threads, value)
     else:
-        members[target.value, threads.rows] = threads.uniform(threads.u32(source))[:, 0]
+        threads.write(target, value)
+
+
+@executes("RPCMOV", modifiers="32", suffixes="LO HI")
+def move_resume_address(threads: Threads, operation: Operation) -> None:
+    """Outside a collective region, compilers use it as a spare register."""
+    target, source = operation.operands
+    halves = threads.batch.waiting.resume.view(np.uint32)
+    half = halves[:, int("HI" in (*target.suffixes, *source.suffixes)) :: 2]
+    if source.name:
+        threads.write(target, half[threads.rows].copy())
+    else:
+        half[threads.rows] = np.where(threads.lanes, threads.u32(source), half[threads.rows])
 
 
 @executes("WARPSYNC", modifiers="ALL COLLECTIVE EXCLUSIVE", redirects=True)
@@ -168,10 +186,10 @@ def end_collective(threads: Threads, operation: Operation) -> None:
 
 @executes("YIELD", "NANOSLEEP", modifiers="RAND WARP SYNCS CLEAR")
 def give_way(threads: Threads, operation: Operation) -> None:
-    threads.batch.waiting.yielded |= threads.mask
+    threads.batch.convergence.yielded |= threads.mask
     threads.batch.scheduler.turn -= YIELD_COST
 
 
-@executes("NOP")
+@executes("NOP", "PMTRIG", "PREEXIT", "ACQBULK")
 def nothing(threads: Threads, operation: Operation) -> None:
-    pass
+    """The last two order a launch with others that overlap it. Here it runs alone."""

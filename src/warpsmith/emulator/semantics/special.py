@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from warpsmith.emulator.lanes import LANE_NUMBERS, LANES, Array
+from warpsmith.emulator.local import STACK_TOP
 from warpsmith.emulator.memory import LOCAL_WINDOW, SHARED_WINDOW
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.threads import Threads, constant
@@ -52,6 +53,7 @@ _REGISTERS: dict[str, Read] = {
     "SR_SWINHI": _fixed(constant(SHARED_WINDOW >> 32)),
     "SR_LWINLO": _fixed(constant(LOCAL_WINDOW)),
     "SR_LWINHI": _fixed(constant(LOCAL_WINDOW >> 32)),
+    "SR_LMEMHIOFF": lambda threads: constant(STACK_TOP - threads.batch.machine.stack_bytes),
     "SR_CgaCtaId": _rank_in_cluster,
     # Code uses it to choose between the driver's constants for two sizes of cluster. A launch here has only the first.
     "SR_CgaSize": _fixed(constant(0)),
