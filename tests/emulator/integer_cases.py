@@ -204,7 +204,13 @@ def bitwise():
         )
 
 
+def carryless(a, b):
+    return reduce(operator.xor, (a << bit for bit in range(64) if b >> bit & 1), 0)
+
+
 def carrying():
+    yield Case("clmad.lo.u64 $D, $A, $B, $C", lambda a, b, c: carryless(a, b) ^ c, SINCE_HOPPER)
+    yield Case("clmad.hi.u64 $D, $A, $B, $C", lambda a, b, c: carryless(a, b) >> 64 ^ c, SINCE_HOPPER)
     yield Case("add.cc.u64 T, $A, $B; addc.u64 $D, $C, 0", lambda a, b, c: c + (a + b >> 64))
     yield Case("sub.cc.u64 T, $A, $B; subc.u64 $D, $C, 0", lambda a, b, c: c - (a < b))
     yield Case(

@@ -21,7 +21,7 @@ EDGES = [0, 1, 2, 31, 32, 33, 63, 64, 0x7F, 0x80, 0xFF, 0x7FFF, 0x8000, 0xFFFF, 
 EDGES += [0x7FFFFFFF, 0x80000000, 0xFFFFFFFE, 0xFFFFFFFF, 0, 0xFFFFFFFF]
 
 MODULE = """
-.version 9.2
+.version 9.3
 .target {target}
 .address_size 64
 .visible .const .align 8 .u64 table[{words}];
@@ -109,7 +109,9 @@ def emulate(cubin, kernel, steps, rows, threads):
     spec |= {"globals": {"table": table}, "buffers": {"rows": {"dtype": "uint64", "value": numbers}}}
     machine = Machine(cubin, resolve(cubin, read_request(spec), None))
     assert not machine.run().incidents
-    return machine.changed()["output"] ^ np.arange(threads, dtype=np.uint64)
+    return machine.changed().get("output", machine.launch.buffers["output"].initial) ^ np.arange(
+        threads, dtype=np.uint64
+    )
 
 
 def mismatches(folder, target, uniform, immediates, seed=0):

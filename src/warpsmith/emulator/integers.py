@@ -7,7 +7,7 @@ import numpy as np
 
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation
-from warpsmith.emulator.threads import Threads, constant
+from warpsmith.emulator.threads import Threads
 from warpsmith.isa.operands import Operand
 
 WORD_BITS = 32
@@ -54,7 +54,7 @@ def write_sum(threads: Threads, operation: Operation, terms: list[tuple[Array, s
     among the results says at least once, and the second says twice.
     """
     result, *carries_out = operation.results
-    dtype = terms[0][0].dtype.type if terms else np.uint32
+    dtype = terms[0][0].dtype
     carries_in = [
         threads.predicate(source).astype(dtype)
         for source in operation.sources
@@ -62,11 +62,11 @@ def write_sum(threads: Threads, operation: Operation, terms: list[tuple[Array, s
     ]
     if all(carry.atoms[0].zero for carry in carries_out):
         values = [value if not prefix else -value if prefix == "-" else ~value for value, prefix in terms]
-        total = reduce(np.add, values + carries_in or [constant(0, dtype)])
+        total = reduce(np.add, values + carries_in)
     else:
         values = [~value if prefix else value for value, prefix in terms] + carries_in
-        values += [constant(1, dtype) for _, prefix in terms if prefix == "-"]
-        total, *rest = sorted(values, key=np.size) or [constant(0, dtype)]
+        values += [np.ones((1, 1), dtype) for _, prefix in terms if prefix == "-"]
+        total, *rest = sorted(values, key=np.size)
         count: Array = np.zeros((1, 1), np.uint8)
         for value in rest:
             total = total + value

@@ -54,6 +54,16 @@ def shift_add(threads: Threads, operation: Operation) -> None:
     write_sum(threads, operation, [(shifted, low.prefix), (threads.u32(addend), addend.prefix)])
 
 
+@executes("CLMAD", modifiers="LO HI")
+def multiply_without_carries(threads: Threads, operation: Operation) -> None:
+    """One half of the 128-bit product of two polynomials over GF(2), plus a third."""
+    left, right, total = map(threads.u64, operation.sources)
+    upper = operation.has("HI")
+    for bit in range(2 * WORD_BITS):
+        total = total ^ (left >> 2 * WORD_BITS - bit if upper else left << bit) * (right >> bit & 1)
+    threads.write(operation.results[0], total)
+
+
 @executes("IABS", "UIABS")
 def absolute(threads: Threads, operation: Operation) -> None:
     threads.write(operation.results[0], np.abs(signed(threads.u32(operation.sources[0]))))
