@@ -10,8 +10,8 @@ from warpsmith.emulator.threads import Threads
 from warpsmith.isa.operands import Operand
 
 ROUNDINGS = "RM RP RZ"
-SWIZZLES = {"H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (0, 16)}
-"""Where the low and the high half come from. NH1 is negated."""
+SWIZZLES = {"H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (16, 0)}
+"""Where the low and the high half come from. A name gives the high half first, and NH1 is negated."""
 _MODES = {"RM": Mode.RM, "FLOOR": Mode.RM, "RP": Mode.RP, "CEIL": Mode.RP, "RZ": Mode.RZ, "TRUNC": Mode.RZ}
 
 
@@ -81,7 +81,7 @@ def half_pairs(threads: Threads, operation: Operation, sources: list[Operand] | 
             shifts = SWIZZLES[operand.suffixes[0]] if operand.suffixes else (0, 16)
             halves = [signed(bits >> shift, operand, form) for shift in shifts]
             if "H0_NH1" in operand.suffixes:
-                halves[1] = halves[1] ^ form.sign
+                halves[0] = halves[0] ^ form.sign
         pair = form.decode(np.stack(halves))
         pairs.append(form.flushed(pair) if flushes(operation) else pair)
     return pairs

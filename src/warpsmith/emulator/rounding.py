@@ -70,6 +70,7 @@ class Format:
 
     def encode(self, value: Array) -> Array:
         """The bits of numbers that the format can hold, as uint32. Not for FP64."""
+        bits: Array
         if self.bits == 32:
             bits = value.astype(np.float32).view(np.uint32)
         else:

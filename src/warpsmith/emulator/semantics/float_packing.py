@@ -51,7 +51,7 @@ def _unknown(operation: Operation) -> str | None:
 def pack_floats(threads: Threads, operation: Operation) -> None:
     """The first of two sources goes above the second. MERGE_C puts a half of the last source on top."""
     (target, form), sources, layout = _formats(operation), list(operation.sources), operation.choice(_LAYOUTS)
-    word = np.zeros((1, 1), np.uint32)
+    word: Array = np.zeros((1, 1), np.uint32)
     if layout.endswith("MERGE_C"):
         rest = sources.pop()
         word = upper_half(threads, rest)

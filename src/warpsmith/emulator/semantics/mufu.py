@@ -16,7 +16,7 @@ _UPPER_WORD = Format(F64.exponent_bits, F64.fraction_bits - 32)
 def _sine(turns: Array) -> Array:
     """The argument is in whole turns. Folding it into the first quarter makes the zeros exact."""
     part = np.abs(turns) % 1
-    size = np.sin(2 * np.pi * np.minimum(part % 0.5, 0.5 - part % 0.5))
+    size: Array = np.sin(2 * np.pi * np.minimum(part % 0.5, 0.5 - part % 0.5))
     return np.where((part >= 0.5) ^ np.signbit(turns), -size, size)
 
 
