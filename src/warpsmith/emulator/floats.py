@@ -11,7 +11,7 @@ from warpsmith.isa.operands import Operand
 
 ROUNDINGS = "RM RP RZ"
 SWIZZLES = {"H0_H0": (0, 0), "H1_H1": (16, 16), "H0_NH1": (16, 0)}
-"""Where the low and the high half come from. A name gives the high half first, and NH1 is negated."""
+"""Where the low and the high half come from. A name gives the high half first, and NH1 is negated before bars apply."""
 _MODES = {"RM": Mode.RM, "FLOOR": Mode.RM, "RP": Mode.RP, "CEIL": Mode.RP, "RZ": Mode.RZ, "TRUNC": Mode.RZ}
 
 
@@ -77,11 +77,9 @@ def half_pairs(threads: Threads, operation: Operation, sources: list[Operand] | 
         elif "F32" in operand.suffixes:  # How sm_75 converts toward zero.
             halves = [form.encode(form.round(number(threads, operand, F32), Mode.RZ))] * 2
         else:
-            bits = threads.u32(operand)
+            bits = threads.u32(operand) ^ F32.sign if "H0_NH1" in operand.suffixes else threads.u32(operand)
             shifts = SWIZZLES[operand.suffixes[0]] if operand.suffixes else (0, 16)
             halves = [signed(bits >> shift, operand, form) for shift in shifts]
-            if "H0_NH1" in operand.suffixes:
-                halves[0] = halves[0] ^ form.sign
         pair = form.decode(np.stack(halves))
         pairs.append(form.flushed(pair) if flushes(operation) else pair)
     return pairs
