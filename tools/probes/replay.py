@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tools.probes.kernel import shell
+from tools.probes.kernel import template
 from tools.probes.probe import Probe, Words
 from warpsmith.binary import Cubin
 from warpsmith.emulator.batch import Batch
@@ -45,7 +45,7 @@ def machine_for(cubin: Cubin) -> Machine:
 
 @cache
 def _machine() -> Machine:
-    return machine_for(shell())
+    return machine_for(Cubin.parse(template(), "probe.cubin"))
 
 
 @cache

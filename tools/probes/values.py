@@ -104,7 +104,8 @@ def _one_of(choices: list[Bits], picks: Bits) -> Bits:
 
 
 def _among(values: tuple[int, ...], picks: Bits) -> Bits:
-    return np.array(values, np.uint64)[picks % len(values)]
+    chosen: Bits = np.array(values, np.uint64)[picks % len(values)]
+    return chosen
 
 
 def _by_warp(values: Bits) -> Bits:
@@ -127,7 +128,8 @@ def _floats(kind: str, key: object) -> dict[str, Bits]:
 
     def number(low: int, high: int, fraction: Bits) -> Bits:
         low, high = max(low + own.bias, 0), min(high + own.bias, 2 * own.bias)
-        return sign | (low + pick % (high - low + 1)) << own.fraction | fraction
+        numbers: Bits = sign | (low + pick % (high - low + 1)) << own.fraction | fraction
+        return numbers
 
     tie = (fraction >> cut | 1) << cut
     return {
