@@ -21,7 +21,8 @@ def vector_add(a, b, c, n):
 
 @cuda.jit
 def matmul(a, b, c, n):
-    left, right = cuda.shared.array((TILE, TILE), float32), cuda.shared.array((TILE, TILE), float32)
+    left = cuda.shared.array((TILE, TILE), float32)  # The simulator tells shared arrays apart by their line.
+    right = cuda.shared.array((TILE, TILE), float32)
     x, y = cuda.threadIdx.x, cuda.threadIdx.y
     column, row = cuda.grid(2)
     total = float32(0)

@@ -117,3 +117,12 @@ def test_the_commands(cubin, tmp_path):
     failed = warpsmith("assemble", listing, "-o", "out")
     assert (failed.returncode, failed.stdout, output.read_bytes()) == (1, "", good)
     assert failed.stderr.startswith(f"error: {listing}:")
+
+
+def test_an_instruction_that_the_gpu_rejects_needs_force(build, tmp_path):
+    listing = disasm(build("examples/vector_add.cu"), output_dir=tmp_path).cuasm
+    line = "[B------:R-:W-:-:S05] IADD3 R0, -R1, -R2, RZ ;"
+    listing.write_text(listing.read_text().replace(".text.vector_add:\n", f".text.vector_add:\n{line}\n"))
+    with pytest.raises(InputError, match=r"cuasm:\d+:1: sm_90 GPUs fault on this"):
+        assemble(listing, output_dir=tmp_path)
+    assert assemble(listing, output_dir=tmp_path, force=True).changed

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from warpsmith.binary import Cubin, read_cubin
-from warpsmith.diagnostics import InputError
+from warpsmith.diagnostics import InputError, SourceError
 from warpsmith.files import StrPath, write_atomically
 from warpsmith.program import Module, lower
 from warpsmith.program.adjacency import rejoin_calls
 from warpsmith.program.ledger import record_edit
 from warpsmith.program.listing import ListingFile, is_edited, is_foreign, read_listing
 from warpsmith.program.model import without_collection
+from warpsmith.program.rejections import rejected_additions
 from warpsmith.program.symbols import shown_name
 
 MERCURY_NOTE = (
@@ -36,7 +37,8 @@ def assemble(
     """Writes `NAME_new.cubin` from `NAME.cuasm`. Given `NAME.sass`, it takes the `.cuasm` beside it.
 
     `base` is a cubin that supplies everything but the code, in place of the one at the end of the listing. `force`
-    skips the hazard check; there is none yet. Mistakes in the listing raise one `InputError` that lists them all.
+    lets through instructions that the GPU is known to reject. Mistakes in the listing raise one `InputError` that
+    lists them all.
 
     A CuAssembler listing needs a base: by default `NAME.cubin` beside it.
     """
@@ -53,6 +55,8 @@ def assemble(
         raise InputError(f"the result would replace its base, {base}. Choose another folder with -o.")
     if rejoined := rejoin_calls(module):
         notes.append(f"NOPs between a LEPC and its CALL were moved in front of the LEPC. Calls affected: {rejoined}")
+    if not force and (problems := list(rejected_additions(module))):
+        raise SourceError(problems)
     image = lower(module)
     changed = image != original.to_bytes()
     if changed:

@@ -13,7 +13,9 @@ def assemble(
     base: Annotated[
         Path | None, typer.Option("--base", help="The cubin that supplies everything but the code.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Skip the hazard check.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Let through instructions that the GPU is known to reject.")
+    ] = False,
     output_dir: OutputDirOption = Path("build"),
 ) -> None:
     """Write NAME_new.cubin from an edited listing."""

@@ -191,7 +191,7 @@ class _FunctionLowerer:
             # A branch whose table was not found has no mark, and its record stays as it is.
             marked = {branch.offset for branch in new.branches}
             unmarked = (branch for branch in old.branches if branch.offset not in marked)
-            new.branches += [found for found in unmarked if self._is_indirect(found.offset)]
+            new.branches += [found for found in unmarked if not edited or self._is_indirect(found.offset)]
         self._editor.set_marks(self._name, new)
 
     def _is_indirect(self, offset: int) -> bool:
