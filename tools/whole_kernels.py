@@ -1,14 +1,14 @@
 """Holds the emulator to what a GPU gave for the whole kernels in tests/emulator/kernels.
 
-python -m tools.whole_kernels record [--output FILE]                 on a GPU, after changing a kernel
-python -m tools.whole_kernels check [--arch sm_75 ...] [--debug]     anywhere; --debug compiles with -G
+python -m tools.whole_kernels record [--output FILE]      on a GPU, after changing a kernel
+python -m tools.whole_kernels check [--arch sm_75 ...]     anywhere
 """
 
 import argparse
 import json
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -73,10 +73,10 @@ def difference(cubin: Cubin, launch: Launch, recorded: Mapping[str, Array]) -> s
     return "" if printed == str(recorded.get(f"{kernel}.printed", "")) else f"printed {printed!r}"
 
 
-def _launches(arch: str, flags: Sequence[str] = ()) -> Iterator[tuple[Cubin, Launch]]:
+def _launches(arch: str) -> Iterator[tuple[Cubin, Launch]]:
     with tempfile.TemporaryDirectory() as folder:
         for source in SOURCES:
-            cubin = read_cubin(compile(source, arch=arch, output_dir=folder, nvcc_flags=flags).cubin)
+            cubin = read_cubin(compile(source, arch=arch, output_dir=folder).cubin)
             for kernel in cubin.kernels:
                 yield cubin, launch_of(cubin, kernel, Path(folder))
 
@@ -96,9 +96,9 @@ def record(arch: str, output: Path) -> None:
     np.savez_compressed(output, allow_pickle=False, **results)
 
 
-def check(arch: str, flags: Sequence[str]) -> bool:
+def check(arch: str) -> bool:
     recorded = dict(np.load(RECORDED))
-    found = {launch.call.kernel: difference(cubin, launch, recorded) for cubin, launch in _launches(arch, flags)}
+    found = {launch.call.kernel: difference(cubin, launch, recorded) for cubin, launch in _launches(arch)}
     failures = [f"  {kernel}: {message}" for kernel, message in found.items() if message]
     print(f"{arch}: {len(found) - len(failures)} of {len(found)} match the {recorded['gpu.name']}", *failures, sep="\n")
     return not failures
@@ -111,12 +111,11 @@ def main() -> int:
     recording.add_argument("--arch", default="sm_90")
     recording.add_argument("--output", type=Path, default=RECORDED)
     checking.add_argument("--arch", nargs="+", default=ARCHITECTURES)
-    checking.add_argument("--debug", action="store_true")
     options = parser.parse_args()
     if options.command == "record":
         record(options.arch, options.output)
         return 0
-    return sum(not check(arch, ["-G"] if options.debug else []) for arch in options.arch)
+    return sum(not check(arch) for arch in options.arch)
 
 
 if __name__ == "__main__":

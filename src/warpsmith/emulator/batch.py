@@ -32,7 +32,7 @@ class Batch:
         self.record = machine.record
         self.constants = machine.image.constants
         self.blocks = np.array(blocks, np.uint32)
-        """A row for each block: its x, y and z in the grid. The blocks of a cluster are neighbours, in order of rank."""
+        """A row for each block: its x, y and z in the grid. A cluster's blocks are neighbours, in order of rank."""
         self.warps_a_block = machine.warps_a_block
         self.warps = len(blocks) * self.warps_a_block
         self.files: dict[str, Array] = {

@@ -1,4 +1,4 @@
-"""C's printf formats, as the CUDA runtime reads them."""
+"""C's printf formats, as the CUDA runtime reads them: it takes `*` for a width, but not for a precision."""
 
 import math
 import re
@@ -6,7 +6,7 @@ import struct
 from functools import lru_cache
 from typing import NamedTuple
 
-_CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|l|z|j|t|)([diuoxXcspfFeEgGaA%])")
+_CONVERSION = re.compile(r"%([-+ #0]*)(\*|\d*)(?:\.(\d*))?(hh|h|ll|l|z|j|t|)([diuoxXcspfFeEgGaA%])")
 _INTEGER_BITS = {"hh": 8, "h": 16, "": 32}
 _DIGITS = {"d": "d", "i": "d", "u": "d", "o": "o", "x": "x", "X": "x", "p": "x"}
 _FRACTION_DIGITS = 13
@@ -22,20 +22,14 @@ class Conversion(NamedTuple):
     letter: str
 
     @property
-    def stars(self) -> int:
-        """How many ints come ahead of its value, for its width and precision."""
-        return (self.width, self.precision).count("*")
-
-    @property
     def size(self) -> int:
         """Of its value among the arguments."""
         return 4 if self.letter in "diuoxXc" and self.length in _INTEGER_BITS else 8
 
-    def render(self, stars: list[int], value: int | str) -> str:
-        """A number is given as its bits."""
-        given = (_signed(star, 32) for star in stars)
-        width, precision = (next(given) if text == "*" else _number(text) for text in (self.width, self.precision))
-        precision = min(precision, MAX_FIELD)
+    def render(self, value: int | str, star: int = 0) -> str:
+        """A number is given as its bits, and so is the argument for a width of `*`."""
+        width = _signed(star, 32) if self.width == "*" else _number(self.width)
+        precision = min(_number(self.precision), MAX_FIELD)
         flags, prefix = self.flags + "-" * (width < 0), ""
         if isinstance(value, str):
             body, zeros = value[:precision] if precision >= 0 else value, False

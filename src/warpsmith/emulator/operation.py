@@ -62,6 +62,7 @@ class Operation:
         """In the order of the text. One that nvdisasm omits, such as an unused carry, is not here."""
         self.sources = tuple(operand for operand in self.operands if not operand.is_result)
         self.semantics = SEMANTICS.get(self.opcode)
+        self.redirects = bool(self.semantics and self.semantics.redirects)
         self.guard_file = instruction.variant.form.guard if instruction.guard else ""
         self.guard = instruction.word >> GUARD_SHIFT & PREDICATES
         self.guard_negated = bool(instruction.word & GUARD_NEGATED)

@@ -120,7 +120,8 @@ class Scheduler:
                 self.turn = TURN
                 self._deferred.append((address, Cohort(cohort.mask, self.known)))
                 break
-            if self._ready and address >= min(self._ready):
+            # Parts of a warp share its uniform registers, so they take turns only where control flow parts or meets.
+            if address in self._ready or (operation.redirects and self._ready and address > min(self._ready)):
                 self.add(address, cohort.mask, self.known)
                 break
         self._executed[threads.rows] += steps
@@ -148,7 +149,7 @@ class Scheduler:
             threads.commit()
         if watcher:
             watcher.after(operation, threads)
-        if not (threads.shape[0] and operation.semantics and operation.semantics.redirects):
+        if not (threads.shape[0] and operation.redirects):
             return address + WORD_BYTES
         sent, self._sent = self._sent, []
         if threads is not active:

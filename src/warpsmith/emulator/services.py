@@ -1,6 +1,7 @@
-"""Functions that the driver supplies. Arguments come in R4 and on, a result goes to R4, and R20 says where to return."""
+"""Functions that the driver supplies. Arguments start at R4, a result goes there, and R20 says where to return."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import repeat
 
 import numpy as np
 
@@ -52,28 +53,28 @@ def _print(threads: Threads, text: str) -> int:
     """Gives the number of arguments, each of which lies at a multiple of its size."""
     record, arguments = threads.batch.record, _pair(threads, FIRST_ARGUMENT + 2)
     offset = count = 0
-    columns: list[tuple[Conversion, list[list[int]], list[int] | list[str]] | str] = []
-    for part in parse_format(text):
+
+    def next_argument(size: int) -> Array:
+        nonlocal offset, count
+        start = -(offset // -size) * size
+        offset, count = start + size, count + 1
+        return _read(threads, arguments + np.uint64(start), size)
+
+    def column(part: str | Conversion) -> Iterator[str]:
         if isinstance(part, str):
-            columns.append(part)
-            continue
-        values = []
-        for size in [WORD] * part.stars + [part.size]:
-            offset = -(offset // -size) * size
-            values.append(_read(threads, arguments + np.uint64(offset), size))
-            offset, count = offset + size, count + 1
-        *stars, own = (value[threads.lanes].tolist() for value in values)
-        columns.append((part, stars, _strings(threads, values[-1]) if part.letter == "s" else own))
+            return repeat(part)
+        stars = next_argument(WORD)[threads.lanes].tolist() if part.width == "*" else repeat(0)
+        values = next_argument(part.size)
+        own = _strings(threads, values) if part.letter == "s" else values[threads.lanes].tolist()
+        return map(part.render, own, stars)
+
+    columns = [column(part) for part in parse_format(text)]
     for lane in range(threads.count):
         if record.printed_characters >= MAX_PRINTED:
             record.unprinted += threads.count - lane
             break
-        line = "".join(
-            column if isinstance(column, str) else column[0].render([star[lane] for star in column[1]], column[2][lane])
-            for column in columns
-        )
-        record.printed.append(line)
-        record.printed_characters += max(len(line), 1)
+        record.printed.append("".join(map(next, columns)))
+        record.printed_characters += max(len(record.printed[-1]), 1)
     return count
 
 

@@ -83,7 +83,7 @@ class Threads:
         return self.batch.files[atom.kind][atom.value + step, self.rows]
 
     def u32(self, operand: Operand, step: int = 0) -> Array:
-        """The bits of a register, an immediate or a constant, or those `step` words on. Signs and bars are not applied."""
+        """The bits of a register, an immediate or a constant, or those `step` words on. Signs are not applied."""
         atom = operand.atoms[0]
         if operand.is_constant:
             if operand.layout == "c[ # ] [ # ]":

@@ -83,9 +83,9 @@ class UnsetRegisters:
             for slot, lanes in unset.items():
                 address, first = self._origins.get(slot, (self._batch.address, slot))
                 user = None if address == self._batch.address else self._batch.address
-                self._batch.report(
-                    "unset-register", lanes, f"{slot_name(first)} is read, but was never set", user, address
-                )
+                message = f"{slot_name(first)} is read, but was never set"
+                message += ", and the result goes on to another instruction" if user else ""
+                self._batch.report("unset-register", lanes, message, user, address)
             return None
 
         def of(operand: Operand) -> Masks:

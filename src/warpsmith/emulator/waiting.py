@@ -23,9 +23,11 @@ class Wait(Enum):
     CONVERGENCE = auto()
     """BSYNC. The key is the convergence barrier, above the mask of its members."""
     WARP = auto()
-    """WARPSYNC. The key is the mask of lanes to wait for."""
+    """WARPSYNC. The key is the mask of lanes to wait for. Lanes at two such instructions hang an H200."""
     COLLECTIVE = auto()
     """The same, after which lanes from several places run the code at one of them."""
+    EXCLUSIVE = auto()
+    """WARPSYNC.EXCLUSIVE. As with the last, a warp's groups go on one at a time, since they share uniform registers."""
     BLOCK = auto()
     """BAR. The key is the barrier."""
     CLUSTER = auto()
@@ -107,8 +109,12 @@ class Waiting:
                 waiters.keys = np.int64(barrier << LANES) | batch.convergence.awaited_by(barrier, waiters.mask)
         passing = self._complete_barriers()
         freed = [self._free(waiters, passing, patience) for waiters in self._waiters]
+        busy = np.zeros(batch.warps, np.bool_)
         for waiters, warps in zip(self._waiters, freed, strict=True):
             mask, known = np.where(warps, waiters.mask, 0), waiters.known
+            if waiters.kind in (Wait.COLLECTIVE, Wait.EXCLUSIVE):
+                mask[busy] = 0
+                busy |= mask != 0
             if not mask.any():
                 continue
             waiters.mask = waiters.mask ^ mask
@@ -142,7 +148,9 @@ class Waiting:
             size = batch.warps_a_block * batch.machine.blocks_a_cluster
             least = arrivals.reshape(-1, size * LANES).min(axis=1).repeat(size)
             return np.asarray(np.where(unpack(waiters.mask), self.cluster_arrivals, 0).max(axis=1) <= least)
-        absent = batch.alive & ~self._present(waiters.kind, waiters.keys) & waiters.keys.astype(np.uint32)
+        apart = waiters.kind in (Wait.WARP, Wait.EXCLUSIVE)
+        present = waiters.mask if apart else self._present(waiters.kind, waiters.keys)
+        absent = batch.alive & ~present & waiters.keys.astype(np.uint32)
         if waiters.kind is Wait.CONVERGENCE:
             if patience is not Patience.FOR_ALL:
                 absent &= ~batch.convergence.yielded[waiters.barrier]

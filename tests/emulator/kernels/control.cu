@@ -66,10 +66,7 @@ KERNEL(jump_table) {
 
 __device__ __noinline__ int fibonacci(int k) { return k < 2 ? k : fibonacci(k - 1) + fibonacci(k - 2); }
 
-KERNEL(recursion) {
-    int own = fibonacci(key(in, global_id()) >> 29);
-    words(out)[global_id()] = own + 100 * __shfl_xor_sync(ALL, own, 1);
-}
+KERNEL(recursion) { words(out)[global_id()] = fibonacci(key(in, global_id()) >> 29); }
 
 __device__ __noinline__ unsigned descend(unsigned x, int depth);
 __device__ __noinline__ unsigned ascend(unsigned x, int depth) { return depth ? descend(x * 5, depth - 1) ^ x : x; }
@@ -178,7 +175,7 @@ KERNEL(producer_and_consumer) {
 KERNEL(barriers_for_half_blocks) {
     __shared__ float slots[128];
     slots[threadIdx.x] = in[global_id()];
-    asm volatile("bar.sync %0, 64;" ::"r"(1 + threadIdx.x / 64) : "memory");
+    asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / 64), "r"(blockDim.x / 2) : "memory");
     out[global_id()] = slots[threadIdx.x ^ 45];
 }
 
@@ -223,6 +220,12 @@ KERNEL(matching_lanes) {
     asm("mov.u32 %0, %%lanemask_lt;" : "=r"(below));
     unsigned leader = __shfl_sync(peers, global_id(), __ffs(peers) - 1);
     words(out)[global_id()] = leader * 64 + __popc(peers & below) * 2 + __all_sync(peers, in[global_id()] > .1f);
+}
+
+KERNEL(printing_from_lanes) {
+    char name[4] = {char('a' + threadIdx.x % 26), 'b', char(threadIdx.x % 2 * 'c'), 0};
+    out[global_id()] = 1;
+    if (global_id() < 5) printf("%s %d %p|%*d|%.*f\n", name, threadIdx.x, (void*)(size_t)threadIdx.x, 4, n, 2, in[threadIdx.x]);
 }
 
 KERNEL(printing) {

@@ -174,7 +174,7 @@ def synchronise_warp(threads: Threads, operation: Operation) -> None:
         masks = lane_mask(takers, operands[0]) if operands else constant(-1)
         first = takers.uniform(masks)
         same = takers.spread(masks == first)
-        batch.waiting.park(Wait.COLLECTIVE if collective else Wait.WARP, Threads(batch, same), first)
+        batch.waiting.park(Wait[operation.choice("COLLECTIVE EXCLUSIVE", "WARP")], Threads(batch, same), first)
         takers = Threads(batch, takers.mask & ~same)
 
 
