@@ -20,6 +20,7 @@ from warpsmith.emulator.floats import (
 from warpsmith.emulator.lanes import Array, Flags
 from warpsmith.emulator.operation import Operation, executes
 from warpsmith.emulator.rounding import F32, F64
+from warpsmith.emulator.semantics.compare import CONNECTIVES
 from warpsmith.emulator.threads import Threads
 from warpsmith.isa.operands import Operand
 
@@ -42,8 +43,7 @@ _TESTS: dict[str, Callable[[Array, Array], Flags]] = {
     "T": lambda a, b: (a < b) | True,
 }
 """Those that end in U are also true if an operand is NaN."""
-_COMBINATIONS = {"AND": np.bitwise_and, "OR": np.bitwise_or, "XOR": np.bitwise_xor}
-_MODIFIERS = " ".join([*_TESTS, *_COMBINATIONS])
+_MODIFIERS = " ".join([*_TESTS, *CONNECTIVES])
 _SUFFIXES = " ".join(SWIZZLES)
 _FLUSHED_BF16 = illegal("BF16_V2 FTZ")
 
@@ -53,7 +53,7 @@ def _test(operation: Operation, a: Array, b: Array) -> Flags:
 
 
 def _combined(threads: Threads, operation: Operation, flags: Flags) -> Flags:
-    combine = next(_COMBINATIONS[modifier] for modifier in operation.modifiers if modifier in _COMBINATIONS)
+    combine = next(CONNECTIVES[modifier] for modifier in operation.modifiers if modifier in CONNECTIVES)
     combined: Flags = combine(flags, threads.predicate(operation.operands[-1]))
     return combined
 
