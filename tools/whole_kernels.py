@@ -42,14 +42,14 @@ def inputs() -> Array:
     return (np.random.PCG64(0).random_raw(INPUTS) >> 40).astype(np.float32) / np.float32(1 << 24)
 
 
-def launch_of(cubin: Cubin, kernel: str, folder: Path) -> Launch:
+def launch_of(cubin: Cubin, kernel: str, folder: Path, outputs: int = OUTPUTS, **changes: object) -> Launch:
     np.save(folder / "in.npy", inputs())
     parameters = [
         {"name": "in", "dtype": "float32", "init": str(folder / "in.npy")},
-        {"name": "out", "dtype": "uint32", "shape": OUTPUTS, "init": "zeros"},
+        {"name": "out", "dtype": "uint32", "shape": outputs, "init": "zeros"},
         {"name": "n", "dtype": "int32", "value": 371},
     ]
-    own = json.loads((FOLDER / "launches.json").read_text()).get(kernel, {})
+    own = json.loads((FOLDER / "launches.json").read_text()).get(kernel, {}) | changes
     return resolve(cubin, read_request({"kernel": kernel, "grid": 3, "block": 128, "params": parameters} | own), None)
 
 

@@ -153,7 +153,10 @@ class Scheduler:
             return address + WORD_BYTES
         sent, self._sent = self._sent, []
         if threads is not active:
-            sent.append((address + WORD_BYTES, active.mask & ~threads.mask))
+            skipped = active.mask & ~threads.mask
+            for _, mask in sent:
+                skipped &= ~mask
+            sent.append((address + WORD_BYTES, skipped))
         ways: dict[int, Masks] = {}
         for target, mask in sent:
             if mask.any():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpsmith.emulator.lanes import ALL_LANES, LANES, Array, Flags, Masks, pack, unpack
+from warpsmith.emulator.records import StopError
 from warpsmith.isa.operands import Atom, Operand
 
 if TYPE_CHECKING:
@@ -194,4 +195,8 @@ class Threads:
         chosen = self.full(targets)[self.lanes]
         distinct = chosen[:1] if (chosen == chosen[:1]).all() else np.unique(chosen)
         for target in distinct.tolist():
+            if self.batch.machine.image.locate(target) is None:
+                distance = target - self.batch.address
+                self.report("bad-jump", targets == target, f"this jumps {distance:+#x} bytes, to no instruction")
+                raise StopError
             self.batch.scheduler.send(target, self.spread(targets == target) if len(distinct) > 1 else self.mask)

@@ -41,16 +41,19 @@ def lane_mask(threads: Threads, operand: Operand) -> Array:
 
 @executes("BRA", modifiers="U ANY DIV CONV", redirects=True)
 def branch(threads: Threads, operation: Operation) -> None:
-    """`.DIV` is taken by a warp that is missing some living lane of its mask, and `.CONV` by one that is not."""
+    """With a modifier, the lanes whose predicates hold decide for all that are active.
+
+    `.DIV` is taken if they are missing some living lane of the mask, and `.CONV` if not. Neither is if there are none.
+    """
     batch, taken = threads.batch, _chosen(threads, operation)
     if operation.has("DIV", "CONV"):
         wanted = batch.alive.copy()
         for operand in operation.sources_of(predicates=False)[:-1]:
-            wanted[threads.rows] &= threads.full(lane_mask(threads, operand))[:, 0]
-        taken = np.where((wanted & ~threads.active != 0) == operation.has("DIV"), taken, 0)
+            wanted[threads.rows] &= threads.uniform(lane_mask(threads, operand))[:, 0]
+        taken = np.where((taken != 0) & ((wanted & ~taken != 0) == operation.has("DIV")), threads.active, 0)
     elif operation.has("U"):
         together = taken != 0 if operation.has("ANY") else taken == threads.active
-        taken = np.where(together, threads.mask, 0)
+        taken = np.where(together, threads.active, 0)
     batch.scheduler.send(batch.address + operation.operands[-1].value, taken)
     go_on(threads, threads.mask & ~taken)
 
