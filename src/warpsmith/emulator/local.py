@@ -1,5 +1,6 @@
 """Local memory: each thread's stack."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,9 +19,17 @@ STACK_TOP = 0xFFFDC0
 class LocalMemory:
     def __init__(self, batch: "Batch") -> None:
         self.size = batch.machine.stack_bytes
-        self.data = np.zeros(batch.warps * LANES * self.size, np.uint8)
+        self._threads = batch.warps * LANES
+
+    @cached_property
+    def data(self) -> Array:
+        """Most kernels use none."""
+        return np.zeros(self._threads * self.size, np.uint8)
 
     def locate(self, threads: Threads, addresses: Array, size: int, use: Use) -> list[Place]:
+        if use is Use.ATOMIC:
+            threads.report("out-of-bounds", threads.lanes, "an atomic on local memory, which has no atomics")
+            return []
         valid = aligned(threads, addresses, size, use, "local")
         offsets = addresses - np.uint32(STACK_TOP - self.size)
         outside = offsets > self.size - size

@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from warpsmith.emulator.access import Place, Use, aligned, place
+from warpsmith.emulator.access import Place, Use, aligned, among, place
 from warpsmith.emulator.lanes import Array, Flags
 from warpsmith.emulator.threads import Threads
 from warpsmith.emulator.traffic import count_sectors
@@ -53,18 +54,19 @@ class GlobalMemory:
         region = self.regions[index] if index >= 0 else None
         return region if region and address < region.start + len(region.data) + GAP // 2 else None
 
-    def locate(self, threads: Threads, addresses: Array, size: int, use: Use) -> list[Place]:
+    def locate(self, threads: Threads, addresses: Array, size: int, use: Use, skipped: int = 0) -> list[Place]:
+        """The last `skipped` bytes of each element are not touched, so they may lie past the end of its buffer."""
         count_sectors(threads, addresses, size)
         valid = aligned(threads, addresses, size, use, "global")
         used = addresses if threads.whole else threads.full(addresses)[threads.lanes]
         low, high = int(used.min()), int(used.max())
         region = self.nearest(low)
-        if region and region.start <= low and high + size <= region.start + len(region.data):
+        if region and region.start <= low and high + size - skipped <= region.start + len(region.data):
             return [place(threads, region.for_use(use), addresses - np.uint64(region.start), valid)]
         places, stray = [], threads.lanes.copy()
         for region in self.regions:
             offsets = addresses - np.uint64(region.start)
-            inside = offsets < max(len(region.data) - size + 1, 0)
+            inside = offsets < max(len(region.data) - size + skipped + 1, 0)
             if (inside & stray).any():
                 places.append(place(threads, region.for_use(use), offsets, inside if valid is None else inside & valid))
                 stray &= ~inside
@@ -87,16 +89,9 @@ def in_window(addresses: Array, window: int) -> Flags:
 def locate_generic(threads: Threads, addresses: Array, size: int, use: Use) -> list[Place]:
     batch = threads.batch
     shared, local = in_window(addresses, SHARED_WINDOW), in_window(addresses, LOCAL_WINDOW)
-    places = []
-    for flags, space in ((shared, batch.shared), (local, batch.local), (~(shared | local), batch.machine.memory)):
-        lanes = threads.lanes & flags
-        if not lanes.any():
-            continue
-        rows = lanes.any(axis=1)
-        own = threads.full(addresses)[rows]
-        narrow = own if isinstance(space, GlobalMemory) else own.astype(np.uint32)
-        for data, offsets, selected in space.locate(threads.only(lanes), narrow, size, use):
-            widened = np.zeros(threads.shape, np.bool_)
-            widened[rows] = True if selected is None else selected
-            places.append(Place(data, offsets, widened))
-    return places
+    narrow = addresses.astype(np.uint32)
+    return [
+        *among(threads, shared, narrow, partial(batch.shared.locate, size=size, use=use)),
+        *among(threads, local, narrow, partial(batch.local.locate, size=size, use=use)),
+        *among(threads, ~(shared | local), addresses, partial(batch.machine.memory.locate, size=size, use=use)),
+    ]

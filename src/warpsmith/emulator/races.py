@@ -1,15 +1,17 @@
 """Shadows of shared memory: what has been written at all, and which warp touched it since the block last synchronised.
 
 Two accesses race if they come from different warps, at least one is a plain store, and no barrier lies between them.
-Lanes of one warp are not checked against each other.
+Lanes of one warp are not checked against each other. Nor is a block from a fence to its next barrier: it is handing data
+over through flags, and in SASS a volatile access to a flag looks like any other.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from warpsmith.emulator.access import Place, Use
-from warpsmith.emulator.lanes import Array, Flags
+from warpsmith.emulator.access import Place, Use, indices_of
+from warpsmith.emulator.lanes import LANES, Array, Flags
 from warpsmith.emulator.threads import Threads
 
 _NOBODY, _SEVERAL = 0, -1
@@ -17,8 +19,10 @@ _NOBODY, _SEVERAL = 0, -1
 _PENDING_LOADS = 64
 
 
-class _Load(NamedTuple):
-    cells: Array
+class _Access(NamedTuple):
+    place: Place
+    width: int
+    """In cells."""
     warps: Array
     address: int
 
@@ -37,12 +41,17 @@ class RaceDetector:
         self._stored_at: Array = np.zeros(cells, np.uint32)
         self._loaded_at: Array = np.zeros(cells, np.uint32)
         """The low half of the instruction's address."""
-        self._loads: list[_Load] = []
+        self._loads: list[_Access] = []
         self._any_stores = self._any_readers = False
+        self._fenced = np.zeros(blocks, np.bool_)
+
+    def trust(self, blocks: Array) -> None:
+        self._fenced[blocks] = True
 
     def forget(self, blocks: Flags) -> None:
         if not blocks.any():
             return
+        self._fenced &= ~blocks
         everywhere = bool(blocks.all())
         if everywhere:
             self._loads.clear()
@@ -56,48 +65,62 @@ class RaceDetector:
     def note(self, threads: Threads, place: Place, size: int, use: Use) -> None:
         if size < self._grain:
             self._refine(size)
-        cells = (place.offsets >> self._grain.bit_length() - 1).astype(np.intp)
-        warps = threads.full(threads.warps[:, None].astype(np.int16) + np.int16(1))
-        warps = warps.reshape(-1) if place.lanes is None else warps[place.lanes]
-        for step in range(size // self._grain):
-            self._note(threads, place, cells + step if step else cells, warps, use)
+        width, address = size // self._grain, threads.batch.address
+        if use is not Use.STORE:
+            is_set = self._set.reshape(-1, width).take(indices_of(place.offsets, size), axis=0)
+            if not is_set.all():
+                unset = _flags(threads, place, ~is_set.all(axis=1))
+                threads.report("unset-shared", unset, "shared memory is read, but was never set")
+        access = _Access(place, width, threads.warps, address)
+        if use is not Use.STORE:  # An atomic conflicts with just what a load conflicts with.
+            self._loads.append(access)
+            if len(self._loads) > _PENDING_LOADS:
+                self._enter_loads()
+        if use is not Use.LOAD or self._any_stores:
+            for cells, warps in self._cells(access):
+                self._note(threads, place, cells, warps, use)
+
+    def _cells(self, access: _Access) -> Iterator[tuple[Array, Array]]:
+        """Each lane's first cell with its warp's mark, then its second, and so on."""
+        cells, marks = indices_of(access.place.offsets, self._grain), access.warps.astype(np.int16) + np.int16(1)
+        warps = marks.repeat(LANES if access.place.lanes is None else access.place.lanes.sum(axis=1))
+        return ((cells + step, warps) for step in range(access.width))
 
     def _note(self, threads: Threads, place: Place, cells: Array, warps: Array, use: Use) -> None:
         address = threads.batch.address
-        if use is not Use.STORE and not (is_set := self._set.take(cells)).all():
-            threads.report("unset-shared", _flags(threads, place, ~is_set), "shared memory is read, but was never set")
         if self._any_stores:
             self._check(threads, place, cells, warps, use, Use.STORE)
-        if use is Use.LOAD:
-            self._loads.append(_Load(cells, warps, address))
-            if len(self._loads) > _PENDING_LOADS:
-                self._enter_loads()
+        if use is not Use.LOAD:
+            self._set[cells] = True
+        if use is not Use.STORE:
             return
-        self._set[cells] = True
-        if use is Use.STORE:
-            self._enter_loads()
-            if self._any_readers:
-                self._check(threads, place, cells, warps, use, Use.LOAD)
-            self._writers[cells], self._stored_at[cells], self._any_stores = warps, address & 0xFFFFFFFF, True
-            self._check(threads, place, cells, warps, use, Use.STORE)
+        self._enter_loads()
+        if self._any_readers:
+            self._check(threads, place, cells, warps, use, Use.LOAD)
+        self._writers[cells], self._stored_at[cells], self._any_stores = warps, address & 0xFFFFFFFF, True
+        self._check(threads, place, cells, warps, use, Use.STORE)
 
     def _check(self, threads: Threads, place: Place, cells: Array, warps: Array, use: Use, earlier: Use) -> None:
         shadow, where = (self._writers, self._stored_at) if earlier is Use.STORE else (self._readers, self._loaded_at)
         others = shadow.take(cells)
         racing = (others != _NOBODY) & (others != warps)
         if racing.any():
+            racing &= ~self._fenced[cells // (len(shadow) // self._blocks)]
+        if racing.any():
             # Warps that store the same flag are common and harmless, so two stores are only worth a warning.
             rule = "shared-store-race" if use is earlier else "shared-race"
             other = threads.batch.address >> 32 << 32 | int(where[cells[racing][0]])
-            message = f"this {use.value} and another warp's {earlier.value} touch the same shared memory, with no barrier between"
+            both = f"this {use.value} and another warp's {'store' if earlier is Use.STORE else 'load or atomic'}"
+            message = f"{both} touch the same shared memory, with no barrier between"
             threads.report(rule, _flags(threads, place, racing), message, other)
 
     def _enter_loads(self) -> None:
-        for cells, warps, address in self._loads:
-            before = self._readers.take(cells)
-            self._readers[cells], self._loaded_at[cells] = warps, address & 0xFFFFFFFF
-            several = (before != _NOBODY) & (before != warps) | (self._readers.take(cells) != warps)
-            self._readers[cells[several]] = _SEVERAL
+        for access in self._loads:
+            for cells, warps in self._cells(access):
+                before = self._readers.take(cells)
+                self._readers[cells], self._loaded_at[cells] = warps, access.address & 0xFFFFFFFF
+                several = (before != _NOBODY) & (before != warps) | (self._readers.take(cells) != warps)
+                self._readers[cells[several]] = _SEVERAL
             self._any_readers = True
         self._loads.clear()
 

@@ -1,86 +1,84 @@
 """Loads and stores."""
 
+from functools import partial
+
 import numpy as np
 
-from warpsmith.emulator.access import WORD, Place, Use, load, store
+from warpsmith.emulator.access import WORD, Use, aligned, among, load, store, words_in
 from warpsmith.emulator.lanes import Array
-from warpsmith.emulator.memory import locate_generic
 from warpsmith.emulator.operation import Operation, executes
+from warpsmith.emulator.spaces import ADDRESS_SUFFIXES, HINTS, address_in, locate
 from warpsmith.emulator.threads import Threads
-from warpsmith.isa.operands import Operand
 
-SIZES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "32": 4, "64": 8, "128": 16}
-HINTS = "E U EF EL LU EU NA LTC64B LTC128B LTC256B CONSTANT STRONG WEAK MMIO PRIVATE CTA SM GPU SYS VC ORDERED"
-"""They steer caches and ordering. The emulator's memory is sequentially consistent, so they change nothing."""
-ADDRESS_SUFFIXES = "64 U32 X4 X8 X16"
+SIZES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "32": 4, "64": 8, "128": 16, "256": 32}
 _MODIFIERS = f"{' '.join(SIZES)} {HINTS}"
+_QUAD = 4
+"""The most registers in one operand. A 256-bit access has two such operands."""
 
 
 def size_of(operation: Operation) -> int:
-    return SIZES[operation.choice(" ".join(SIZES), "32")]
+    return next((SIZES[modifier] for modifier in operation.modifiers if modifier in SIZES), WORD)
 
 
-def locate(threads: Threads, space: str, operand: Operand, size: int, use: Use) -> list[Place]:
-    """`space` is the letter that ends the opcode: G, S or L; or none for a generic address."""
-    batch = threads.batch
-    if space == "S":
-        return batch.shared.locate_own(threads, threads.offset(operand.atoms), size, use)
-    if space == "L":
-        return batch.local.locate(
-            threads, threads.offset(operand.atoms[operand.layout.startswith("desc[") :]), size, use
-        )
-    return (batch.machine.memory.locate if space == "G" else locate_generic)(
-        threads, threads.address(operand), size, use
-    )
-
-
-def extended(word: Array, operation: Operation) -> Array:
+def _extended(word: Array, operation: Operation) -> Array:
     if not operation.has("S8", "S16"):
         return word
     return word.astype(np.int8 if operation.has("S8") else np.int16).astype(np.int32)
 
 
-def _extra_predicates(operation: Operation) -> str | None:
-    return "a predicate as its result" if operation.results[0].is_predicate else None
+def _unusual_operand(operation: Operation) -> str | None:
+    if any(operand.is_predicate for operand in operation.results):
+        return "a predicate as its result"
+    return "a mask of words" if any(operand.is_immediate for operand in operation.sources) else None
 
 
-@executes("LDG", "LDS", "LDL", "LD", modifiers=_MODIFIERS, suffixes=ADDRESS_SUFFIXES, refuse=_extra_predicates)
+@executes("LDG", "LDS", "LDL", "LD", modifiers=_MODIFIERS, suffixes=ADDRESS_SUFFIXES, refuse=_unusual_operand)
 def load_from_memory(threads: Threads, operation: Operation) -> None:
-    """Lanes for which a last predicate is false read nothing, and get zeros."""
-    (result,), (address, *condition), size = operation.results, operation.sources, size_of(operation)
-    space = operation.opcode[2:]
-    if not condition:
-        words = load(threads, locate(threads, space, address, size, Use.LOAD), size)
-    else:
-        lanes = threads.lanes & threads.predicate(condition[0])
-        words = [np.zeros(threads.shape, np.uint32) for _ in range(-(size // -WORD))]
-        if lanes.any():
-            loaders = threads.only(lanes)
-            for word, own in zip(
-                words, load(loaders, locate(loaders, space, address, size, Use.LOAD), size), strict=True
-            ):
-                word[lanes] = loaders.full(own)[loaders.lanes]
-    for step, word in enumerate(words):
-        threads.write(result, extended(word, operation), step)
+    """Lanes for which a last predicate is false read nothing, and get zeros. Of 256 bits, the high half comes first."""
+    (address, *condition), size, space = operation.sources, size_of(operation), operation.opcode[2:]
+    addresses, find = address_in(threads, space, address), partial(locate, space=space, size=size, use=Use.LOAD)
+    places = among(threads, threads.predicate(condition[0]), addresses, find) if condition else find(threads, addresses)
+    for step, word in enumerate(load(threads, places, size)):
+        threads.write(operation.results[-1 - step // _QUAD], _extended(word, operation), step % _QUAD)
 
 
-@executes("STG", "STS", "STL", "ST", modifiers=_MODIFIERS, suffixes=ADDRESS_SUFFIXES)
+@executes("STG", "STS", "STL", "ST", modifiers=_MODIFIERS, suffixes=ADDRESS_SUFFIXES, refuse=_unusual_operand)
 def store_to_memory(threads: Threads, operation: Operation) -> None:
-    (address, value), size = operation.sources, size_of(operation)
-    words = [threads.u32(value, step) for step in range(-(size // -WORD))]
-    store(threads, locate(threads, operation.opcode[2:], address, size, Use.STORE), size, words)
+    (address, *values), size, space = operation.sources, size_of(operation), operation.opcode[2:]
+    words = [threads.u32(values[step // _QUAD], step % _QUAD) for step in range(words_in(size))]
+    store(threads, locate(threads, address_in(threads, space, address), space, size, Use.STORE), size, words)
 
 
-@executes(
-    "LDC",
-    "ULDC",
-    "LDCU",
-    modifiers=" ".join(SIZES),
-    refuse=lambda op: None if op.sources[0].is_constant else "an address",
-)
+@executes("LDGSTS", modifiers=f"64 128 BYPASS ZFILL {HINTS}", suffixes=ADDRESS_SUFFIXES)
+def copy_to_shared(threads: Threads, operation: Operation) -> None:
+    """cp.async, done at once. Lanes for which a last predicate is false read nothing, and store zeros.
+
+    With ZFILL, the low bits of the global address say how many bytes at the end are zeros instead.
+    """
+    (target, source, *condition), size = operation.operands, size_of(operation)
+    addresses = threads.address(source)
+    zeros = addresses & size - 1 if operation.has("ZFILL") else np.zeros((1, 1), np.uint64)
+    reading = threads.predicate(condition[0]) if condition else np.ones((1, 1), np.bool_)
+    copied = np.zeros((*threads.shape, size), np.uint8)
+    for skipped in np.unique(zeros).tolist():
+        find = partial(threads.batch.machine.memory.locate, size=size, use=Use.LOAD, skipped=skipped)
+        for data, offsets, lanes in among(threads, reading & (zeros == skipped), addresses - zeros, find):
+            found = np.lib.stride_tricks.sliding_window_view(data, size - skipped)[offsets.astype(np.intp)]
+            copied.reshape(-1, size)[slice(None) if lanes is None else lanes.reshape(-1), : size - skipped] = found
+    words = list(np.moveaxis(copied.view(np.uint32), -1, 0))
+    store(threads, locate(threads, address_in(threads, "S", target), "S", size, Use.STORE), size, words)
+
+
+def _not_a_bank(operation: Operation) -> str | None:
+    return None if operation.sources[0].is_constant else "an address"
+
+
+@executes("LDC", "ULDC", "LDCU", modifiers="U8 S8 U16 S16 32 64 128", refuse=_not_a_bank)
 def load_constant(threads: Threads, operation: Operation) -> None:
     (result,), (bank, *offset), size = operation.results, operation.sources[0].atoms, size_of(operation)
     offsets = threads.offset(tuple(offset))
-    for step in range(-(size // -WORD)):
+    if size > WORD:
+        aligned(threads, offsets, size, Use.LOAD, "constant")
+    for step in range(words_in(size)):
         word = threads.batch.constants.load(threads, bank.value, offsets + np.uint32(WORD * step), min(size, WORD))
-        threads.write(result, extended(word, operation), step)
+        threads.write(result, _extended(word, operation), step)
