@@ -1,4 +1,4 @@
-"""Whole kernels give what they gave on a GPU. `python -m tools.whole_kernels check` does this for every architecture."""
+"""Whole kernels give what they gave on a GPU. `python -m tools.whole_kernels check` covers more architectures."""
 
 import re
 

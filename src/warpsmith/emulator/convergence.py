@@ -36,7 +36,7 @@ class Convergence:
     def awaited_by(self, barrier: int, mask: Masks) -> Masks:
         """For each warp, what the first of these lanes waits for."""
         first = np.bitwise_count(~mask & mask - np.uint32(1)) % LANES
-        return self.members(barrier)[np.arange(self._warps), first]
+        return np.asarray(self.members(barrier)[np.arange(self._warps), first])
 
     def leave(self, barrier: int, mask: Masks) -> None:
         """The other members no longer wait for these."""

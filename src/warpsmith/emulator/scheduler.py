@@ -161,7 +161,7 @@ class Scheduler:
         for target, mask in sent:
             if mask.any():
                 ways[target] = ways[target] | mask if target in ways else mask
-        if len(ways) == 1 and np.array_equal(*ways.values(), active.mask):
+        if len(ways) == 1 and np.array_equal(next(iter(ways.values())), active.mask):
             return next(iter(ways))
         ended = active.mask & ~batch.alive
         counts.splits += int((sum((mask != 0 for mask in (ended, *ways.values())), np.int32(0)) > 1).sum())

@@ -126,7 +126,7 @@ class Waiting:
             if waiters.kind is Wait.CONVERGENCE and patience is not Patience.FOR_ALL:
                 batch.convergence.leave(waiters.barrier, mask)
             elif waiters.kind is Wait.CLUSTER:
-                batch.shared.synchronise(mask.reshape(-1, batch.warps_a_block).any(axis=1))
+                batch.shared.synchronise(np.asarray(mask.reshape(-1, batch.warps_a_block).any(axis=1)))
             batch.scheduler.add(waiters.address + WORD_BYTES, mask, known)
         self._waiters = [waiters for waiters in self._waiters if waiters.mask.any()]
 
