@@ -1,8 +1,8 @@
 """Shadows of shared memory: what has been written at all, and which warp touched it since the block last synchronised.
 
 Two accesses race if they come from different warps, at least one is a plain store, and no barrier lies between them.
-Lanes of one warp are not checked against each other. Nor is a block from a fence to its next barrier: it is handing data
-over through flags, and in SASS a volatile access to a flag looks like any other.
+Lanes of one warp are not checked against each other. Nor is a block from a fence to its next barrier: it is handing
+data over through flags, and in SASS a volatile access to a flag looks like any other.
 """
 
 from collections.abc import Iterator
