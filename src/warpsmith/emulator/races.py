@@ -69,7 +69,7 @@ class RaceDetector:
         if use is not Use.STORE:
             is_set = self._set.reshape(-1, width).take(indices_of(place.offsets, size), axis=0)
             if not is_set.all():
-                unset = _flags(threads, place, ~is_set.all(axis=1))
+                unset = _flags(threads, place, np.logical_not(is_set.all(axis=1)))
                 threads.report("unset-shared", unset, "shared memory is read, but was never set")
         access = _Access(place, width, threads.warps, address)
         if use is not Use.STORE:  # An atomic conflicts with just what a load conflicts with.

@@ -83,7 +83,11 @@ def _swaps(first: Array, expected: Array, new: Array) -> Array:
     return history
 
 
-COMPARE_AND_SWAP = Update(lambda old, expected, new: np.where(old == expected, new, old), _swaps)
+def _swap(old: Array, expected: Array, new: Array) -> Array:
+    return np.where(old == expected, new, old)
+
+
+COMPARE_AND_SWAP = Update(_swap, _swaps)
 
 
 def _sums(first: Array, values: Array, *, least: float = 0) -> Array | None:

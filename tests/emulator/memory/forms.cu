@@ -93,6 +93,13 @@ KERNEL(cache_hints) {
   asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(n) : "l"(in + T) : "memory");
   asm volatile("st.release.gpu.u32 [%0], %1;" ::"l"(&ROW(8)), "r"(n) : "memory");
 }
+KERNEL(guarded_loads) {
+  uint4 v;
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; mov.b32 %0, 0; mov.b32 %1, 0; mov.b32 %2, 0; mov.b32 %3, 0;"
+               "@p ld.global.L2::128B.v4.u32 {%0,%1,%2,%3}, [%4];}"
+               : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(in + 4 * T), "r"(T % 3));
+  ((uint4*)out)[T] = v;
+}
 KERNEL(widest) {
   uint4 a, b;
 #if __CUDA_ARCH__ >= 1000

@@ -47,6 +47,12 @@ PRODUCT(int_int_saturating, "m16n8k32.row.col.satfinite.s32.s8.u8.s32", D4, A4, 
   }
 DOUBLES(f64_f64_m8, "m8n8k4.row.col.f64.f64.f64.f64", D2, A1, B1, C2)
 DOUBLES(f64_f64_down, "m8n8k4.row.col.rm.f64.f64.f64.f64", D2, A1, B1, C2)
+extern "C" __global__ void f64_f64_negated(const double* in, double* out, int n) {
+  int t = blockIdx.x * 64 + threadIdx.x;
+  const double* v = in + 8 * t;
+  asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%4,%5};"
+               : "=d"(out[2 * t]), "=d"(out[2 * t + 1]) : "d"(-v[0]), "d"(-fabs(v[1])), "d"(v[4]), "d"(v[5]));
+}
 #endif
 #if __CUDA_ARCH__ >= 900
 DOUBLES(f64_f64_k4, "m16n8k4.row.col.f64.f64.f64.f64", D4, A2, B1, C4)

@@ -6,9 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.emulator.memory.cases import FOLDER, LAUNCHES, bank_launch, launch_of, noise
-from warpsmith.binary import read_cubin
+from warpsmith import encode
+from warpsmith.binary import Cubin, read_cubin
 from warpsmith.emulator import updates
 from warpsmith.emulator.machine import Machine
+from warpsmith.isa import instruction_set
 
 FAULTS = {
     **{f"{what}_outside": "out-of-bounds" for what in ("global_load", "global_store", "global_atomic", "generic")},
@@ -41,6 +43,22 @@ def test_results_are_the_gpus(cubin_of, source, arch):
             wrong[kernel] = int((out != recorded[kernel]).sum()), [each.message for each in record.incidents.values()]
     assert cubin.kernels
     assert not wrong, str(wrong)
+
+
+def test_a_load_gives_zeros_where_its_last_predicate_is_false(cubin_of):
+    """cuBLAS has this form for sm_75 and sm_80. Here it replaces a guarded load into zeroed registers."""
+    cubin = cubin_of("forms", "sm_75")
+    isa, section, content = instruction_set(cubin.target.architecture), cubin.code["guarded_loads"], cubin.to_bytes()
+    words = [content[at : at + 16] for at in range(section.offset, section.offset + section.size, 16)]
+    ((word, text),) = (
+        (word, text) for word in words if "LDG" in (text := isa.decode(int.from_bytes(word, "little")).text())
+    )
+    guard, load = text.split(" ", 1)
+    line = f"[B------:R-:W2:-:S01] {load}, {guard[1:]} ;"
+    edited = Cubin.parse(content.replace(word, encode(line, "sm_75")), cubin.name)
+    record, out = emulate(edited, LAUNCHES["forms"](edited, "guarded_loads"))
+    assert not record.incidents
+    assert (out == np.load(FOLDER / "recorded.npz")["guarded_loads"]).all()
 
 
 def test_wavefronts_are_nsight_computes(cubin_of):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from warpsmith.emulator.floats import ROUNDINGS, mode_of
+from warpsmith.emulator.floats import ROUNDINGS, mode_of, signed
 from warpsmith.emulator.fragments import TILE_ROWS, matrix_of, require_whole_warps, tile_of, words_of
 from warpsmith.emulator.fused import fma64
 from warpsmith.emulator.lanes import LANES, Array
 from warpsmith.emulator.operation import Operation, executes
-from warpsmith.emulator.rounding import BF16, F16, F32, TF32, Format, Mode
+from warpsmith.emulator.rounding import BF16, F16, F32, F64, TF32, Format, Mode
 from warpsmith.emulator.semantics.fp64 import INVALID, QUIET
 from warpsmith.emulator.threads import Threads, joined
 from warpsmith.isa.operands import Operand
@@ -25,7 +25,8 @@ _EXPONENT_OF_ZERO = -1000
 def _unusual_operand(operation: Operation) -> str | None:
     if len(operation.sources) != 3:
         return "a uniform predicate"
-    return "a sign on an operand" if any(operand.prefix for operand in operation.sources) else None
+    has_sign = any(operand.prefix for operand in operation.sources)
+    return "a sign on an operand" if has_sign and operation.opcode != "DMMA" else None
 
 
 def _registers(threads: Threads, operand: Operand, dtype: str, elements: int) -> list[Array]:
@@ -103,8 +104,9 @@ def multiply_integers(threads: Threads, operation: Operation) -> None:
 
 @executes("DMMA", modifiers=f"884 8x8x4 16x8x4 16x8x8 16x8x16 {ROUNDINGS}", refuse=_unusual_operand)
 def multiply_doubles(threads: Threads, operation: Operation) -> None:
-    """A chain of fused multiply-adds, in the order of k."""
-    a, b, total = _matrices(threads, operation, "u8", "u8", "u8")
+    """A chain of fused multiply-adds, in the order of k. A NaN is passed on without its operand's sign."""
+    matrices = zip(_matrices(threads, operation, "u8", "u8", "u8"), operation.sources, strict=True)
+    a, b, total = (np.where(np.isnan(F64.decode(bits)), bits, signed(bits, operand, F64)) for bits, operand in matrices)
     for k in range(a.shape[2]):
         x, y, z = (each.copy() for each in np.broadcast_arrays(a[:, :, None, k], b[:, None, :, k], total))
         result = fma64(x.view(np.float64), y.view(np.float64), z.view(np.float64), mode_of(operation))

@@ -27,7 +27,7 @@ def _extended(word: Array, operation: Operation) -> Array:
 
 
 def _unusual_operand(operation: Operation) -> str | None:
-    if any(operand.is_predicate for operand in operation.results):
+    if operation.operands[0].is_predicate:
         return "a predicate as its result"
     return "a mask of words" if any(operand.is_immediate for operand in operation.sources) else None
 
@@ -35,11 +35,13 @@ def _unusual_operand(operation: Operation) -> str | None:
 @executes("LDG", "LDS", "LDL", "LD", modifiers=_MODIFIERS, suffixes=ADDRESS_SUFFIXES, refuse=_unusual_operand)
 def load_from_memory(threads: Threads, operation: Operation) -> None:
     """Lanes for which a last predicate is false read nothing, and get zeros. Of 256 bits, the high half comes first."""
-    (address, *condition), size, space = operation.sources, size_of(operation), operation.opcode[2:]
+    size, space = size_of(operation), operation.opcode[2:]
+    quads = -(size // -(_QUAD * WORD))
+    address, *condition = operation.operands[quads:]  # Like nvdisasm, the tables may call that predicate a result.
     addresses, find = address_in(threads, space, address), partial(locate, space=space, size=size, use=Use.LOAD)
     places = among(threads, threads.predicate(condition[0]), addresses, find) if condition else find(threads, addresses)
     for step, word in enumerate(load(threads, places, size)):
-        threads.write(operation.results[-1 - step // _QUAD], _extended(word, operation), step % _QUAD)
+        threads.write(operation.operands[quads - 1 - step // _QUAD], _extended(word, operation), step % _QUAD)
 
 
 @executes("STG", "STS", "STL", "ST", modifiers=_MODIFIERS, suffixes=ADDRESS_SUFFIXES, refuse=_unusual_operand)
