@@ -46,7 +46,8 @@ def _settled(siblings: Sequence[Form], census: Census) -> list[Form]:
 
     def preference(form: Form) -> tuple[int, ...]:
         distance = min((_distance(form, other) for other in compiled), default=0)
-        return bool(form.bits & REUSE_MASK), -form.seen, distance, form.bits.bit_count() - form.field_mask.bit_count()
+        # `IADD3 R0, P0, ...` names either carry, with the other omitted. The first, in the lower bits, is meant.
+        return bool(form.bits & REUSE_MASK), -form.seen, distance, -form.field_mask.bit_count(), form.field_mask
 
     return sorted(settled, key=preference)
 

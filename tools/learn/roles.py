@@ -36,6 +36,8 @@ _BARRIER = {"BSSY": (0, 1), "BREAK": (1, 1)}
 _NO_WIDTH = frozenset(("-", "~", "!", "|", ".reuse"))
 _SIZING_BITS = 8
 """A number this small may set a width, as a texture's channel mask does."""
+_DESCRIPTOR_FLAG = 1 << 76
+"""From sm_80 to sm_89 it is not printed, yet it makes LDGSTS read a descriptor from the register after its offset."""
 _SPACING = {"R": 8, "UR": 8, "P": 1, "UP": 1}
 _NEAR = {"R": 0, "UR": 4, "P": 0, "UP": 0}
 """nvdisasm does not track UR0 to UR3."""
@@ -49,10 +51,10 @@ def learn_roles(forms: Sequence[Form], architecture: Architecture) -> None:
     shown = {form: replace(form, fields=(*form.fields, form.descriptor)) if form.descriptor else form for form in forms}
     _learn_all(list(shown.values()), architecture)
     for form, measured in shown.items():
-        form.roles = measured.roles[: len(form.fields)]
+        form.roles = measured.roles
         if form.descriptor and not any(read for read, _ in measured.roles[-1].accesses.values()):
             form.usual &= ~form.descriptor.mask
-            form.descriptor = None
+            form.descriptor, form.roles = None, form.roles[:-1]
 
 
 def _learn_all(forms: Sequence[Form], architecture: Architecture) -> None:
@@ -114,6 +116,7 @@ def _learn(form: Form) -> Measurement[tuple[Role, ...]]:
     sizing = [
         field.mask for field in form.fields if field.kind == INTEGER and 0 < field.mask.bit_count() <= _SIZING_BITS
     ]
+    sizing += [_DESCRIPTOR_FLAG] if form.silent & _DESCRIPTOR_FLAG and form.mnemonic == "LDGSTS" else []
     values = {mask: subsets(mask) for mask in sizing} | {group.mask: list(group.entries) for group in form.groups}
     covers = {mask: [0, mask, *bits_of(mask)] for mask in sizing}
     covers |= {group.mask: _covering(group.entries, base & group.mask) for group in form.groups}

@@ -78,7 +78,7 @@ class Form:
     seen: int = 0
     """How many distinct words of compiled code had this form."""
     roles: tuple[Role, ...] = ()
-    """One for each field."""
+    """One for each field, then one for the descriptor."""
 
     @cached_property
     def field_mask(self) -> int:

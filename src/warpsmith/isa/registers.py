@@ -47,12 +47,14 @@ class Access(NamedTuple):
 def accesses(form: Form, word: int) -> tuple[Access, ...] | None:
     """One for each field, then one for a hidden descriptor. `None` if the tables lack them."""
     shown: list[Access] = []
-    for field, role in zip(form.fields, form.roles, strict=True):
+    for field, role in zip(
+        (*form.fields, form.descriptor) if form.descriptor else form.fields, form.roles, strict=True
+    ):
         masks = role.accesses.get(word & role.mask)
         if masks is None:
             return None
         shown.append(Access(field, *masks, aligned=(form.mnemonic, field.kind) != _UNALIGNED or len(shown) > 1))
-    return (*shown, Access(form.descriptor, PAIR, 0)) if form.descriptor else tuple(shown)
+    return tuple(shown)
 
 
 def touched(

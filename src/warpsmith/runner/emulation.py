@@ -29,7 +29,7 @@ RULES = {
     "deadlock": Rule("error", "Every thread that a barrier waits for must reach it, or exit."),
     "step-limit": Rule("error", "Look for a loop that never ends, or raise --step-limit."),
     "bad-jump": Rule("error", "Look for a code offset that is written as a number, or a missing EXIT."),
-    "unset-register": Rule("warning", "Set it first. Compilers leave a few such reads, whose results are never used."),
+    "unset-register": Rule("warning", "Set it first, on every path that leads here."),
     "unset-shared": Rule("warning", "Store to it first. It is harmless if the value is never used."),
 }
 _FATAL = Rule("error", "")
@@ -108,7 +108,8 @@ class Emulation:
             )
         return Outcome(
             self.machine.changed(),
-            printed="".join(record.printed),
+            printed="".join(record.printed)
+            + (f"\n[{record.unprinted:,} more were dropped]" if record.unprinted else ""),
             findings=findings,
             failures=failures,
             counters=Counters(*map(sum, columns)),

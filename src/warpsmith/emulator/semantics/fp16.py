@@ -3,7 +3,7 @@
 from warpsmith.emulator.floats import SWIZZLES, finished, half_format, half_pairs, illegal, packed, product, total
 from warpsmith.emulator.lanes import Array
 from warpsmith.emulator.operation import Operation, executes
-from warpsmith.emulator.rounding import F32
+from warpsmith.emulator.rounding import F32, Mode
 from warpsmith.emulator.threads import Threads
 
 _SUFFIXES = " ".join(SWIZZLES)
@@ -20,9 +20,12 @@ def _unknown(operation: Operation) -> str | None:
 
 
 def _write(threads: Threads, operation: Operation, exact: Array) -> None:
-    """With F32 the result is that of the low halves alone, in FP32."""
+    """With F32 the result is that of the low halves alone, widened to FP32.
+
+    It is rounded to FP16 first, as in the PTX from which ptxas makes it for sm_75. No Turing GPU has confirmed that.
+    """
     if operation.has("F32"):
-        threads.write(operation.results[0], finished(exact[0], F32, operation))
+        threads.write(operation.results[0], finished(half_format(operation).round(exact[0], Mode.RN), F32, operation))
     else:
         threads.write(operation.results[0], packed(finished(exact, half_format(operation), operation)))
 
@@ -33,7 +36,7 @@ def add(threads: Threads, operation: Operation) -> None:
     _write(threads, operation, total(a, b, operation))
 
 
-@executes("HMUL2", modifiers="BF16_V2 FTZ FMZ SAT", suffixes=_SUFFIXES, refuse=_unknown)
+@executes("HMUL2", modifiers="F32 BF16_V2 FTZ FMZ SAT", suffixes=_SUFFIXES, refuse=_unknown)
 def multiply(threads: Threads, operation: Operation) -> None:
     a, b = half_pairs(threads, operation)
     _write(threads, operation, product(a, b, operation))
