@@ -130,7 +130,7 @@ def test_a_broken_kernel_fails_and_gets_no_speed_up(build, command, flag, proble
 
 def test_a_cubin_for_another_architecture_is_refused_by_both_names(build):
     with pytest.raises(InputError, match=r"sm_75.*sm_90"):
-        run(build(FAULTY, arch="sm_75"))
+        run(build(FAULTY, arch="sm_75"), device="gpu")
 
 
 @pytest.mark.parametrize("samples", [1, 2])
