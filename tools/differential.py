@@ -18,7 +18,7 @@ from warpsmith.isa.words import GUARD_MASK, REUSE_MASK, UNGUARDED, WORD_BITS
 from warpsmith.targets import Architecture
 
 _ATTEMPTS = 200
-_RESERVED = frozenset(Register("UR", index) for index in range(4))
+_RESERVED = frozenset(Register("UR", index) for index in (0, 1, 2, 3, 79))
 
 
 class Disagreement(NamedTuple):
@@ -87,7 +87,7 @@ def text_disagreements(architecture: Architecture, draws: int, seed: int = 0) ->
 
 
 def _role_disagreement(instruction: Instruction, theirs: Iterable[frozenset[Register]]) -> Iterator[Disagreement]:
-    """nvdisasm tracks neither convergence barriers, nor the predicates behind `PR` and `UPR`, nor UR0 to UR3."""
+    """nvdisasm tracks neither convergence barriers, nor the predicates behind `PR` and `UPR`, nor UR0 to UR3 and UR79."""
     if _RESERVED.intersection((*instruction.reads, *instruction.writes)):
         return
     untracked = {"B", *(("P",) if " PR" in instruction.text() else ("UP",) if " UPR" in instruction.text() else ())}

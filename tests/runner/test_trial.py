@@ -49,7 +49,7 @@ def run(build, monkeypatch, tmp_path):
         edited.write_bytes(original.read_bytes())
         (tmp_path / "faulty.launch.json").write_bytes(original.with_suffix(".launch.json").read_bytes())
         backend = NumpyBackend({str(edited): kernel, str(original): baseline})
-        monkeypatch.setattr("warpsmith.api.run.open_backend", lambda *_, **__: backend)
+        monkeypatch.setattr("warpsmith.api.run.open_backend", lambda *_, **__: (backend, []))
         if reference:
             options["reference"] = tmp_path / "reference.py"
             options["reference"].write_text(dedent(reference))
