@@ -87,7 +87,7 @@ def text_disagreements(architecture: Architecture, draws: int, seed: int = 0) ->
 
 
 def _role_disagreement(instruction: Instruction, theirs: Iterable[frozenset[Register]]) -> Iterator[Disagreement]:
-    """nvdisasm tracks neither convergence barriers, nor the predicates behind `PR` and `UPR`, nor UR0 to UR3 and UR79."""
+    """nvdisasm does not track convergence barriers, the predicates behind `PR` and `UPR`, UR0 to UR3, or UR79."""
     if _RESERVED.intersection((*instruction.reads, *instruction.writes)):
         return
     untracked = {"B", *(("P",) if " PR" in instruction.text() else ("UP",) if " UPR" in instruction.text() else ())}
