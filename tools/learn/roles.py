@@ -14,7 +14,6 @@ from tools.learn.subject import subsets
 from warpsmith.isa import WORD_BYTES
 from warpsmith.isa.fields import INTEGER, RELATIVE, Field
 from warpsmith.isa.forms import Form, Role
-from warpsmith.isa.registers import PAIR
 from warpsmith.isa.syntax import numbered, token_of
 from warpsmith.isa.words import GUARD_MASK, GUARD_SHIFT, OPCODE_MASK, bits_of
 from warpsmith.targets import Architecture
@@ -31,6 +30,7 @@ _INDIRECT = frozenset(("BRX", "BRXU", "CALL", "JMP", "JMX", "JMXU", "RET", "RTT"
 """nvdisasm refuses to analyse a jump whose target it cannot see. These read a 64-bit address, and predicates."""
 _ENDING = frozenset(("BPT", "BRA", "EXIT", "KILL"))
 """These are probed under a guard, so that the code after them stays reachable."""
+_PAIR = 0b11
 _PROBE_GUARD = 6
 _BARRIER = {"BSSY": (0, 1), "BREAK": (1, 1)}
 _NO_WIDTH = frozenset(("-", "~", "!", "|", ".reuse"))
@@ -193,7 +193,7 @@ def _covering(entries: dict[int, str], first: int) -> list[int]:
 def _unmeasured(form: Form) -> Widths:
     """Also for convergence barriers, which nvdisasm does not track. BMOV writes its first operand."""
     barrier = (0, 1) if form.mnemonic == "BMOV" and form.layout.startswith("B") else _BARRIER.get(form.mnemonic, (1, 0))
-    widths = {"B": barrier, "R": (PAIR, 0), "UR": (PAIR, 0), "P": (1, 0), "UP": (1, 0)}
+    widths = {"B": barrier, "R": (_PAIR, 0), "UR": (_PAIR, 0), "P": (1, 0), "UP": (1, 0)}
     return [widths.get(field.kind, (0, 0)) for field in form.fields]
 
 

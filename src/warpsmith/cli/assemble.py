@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from warpsmith.cli.options import OutputDirOption
+from warpsmith.cli.reports import print_notes
 
 
 def assemble(
@@ -22,8 +23,7 @@ def assemble(
     from warpsmith.api import assemble as api
 
     done = api.assemble(listing, base=base, force=force, output_dir=output_dir)
-    for note in done.notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(done.notes)
     if not done.changed:
         typer.echo("note: the listing has no edit, so this is the original cubin", err=True)
     print(done.cubin)

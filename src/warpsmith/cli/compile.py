@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from warpsmith.cli.options import ArchOption, OutputDirOption
+from warpsmith.cli.reports import print_notes
 
 
 def compile_source(
@@ -22,8 +23,7 @@ def compile_source(
     compiled = compile(source, arch=arch, output_dir=output_dir, nvcc_flags=nvcc_flags or (), line_info=line_info)
     if compiled.compiler_output:
         print(compiled.compiler_output, file=sys.stderr)
-    for note in compiled.notes:
-        print(f"note: {note}", file=sys.stderr)
+    print_notes(compiled.notes)
     for kernel in compiled.kernels:
         print(
             f"{kernel.signature} for {compiled.arch}: {kernel.registers} registers, "

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from warpsmith.cli.options import ArchOption, Format, FormatOption, OutputDirOption
+from warpsmith.cli.reports import print_notes
 
 if TYPE_CHECKING:
     from warpsmith.api.contents import Contents
@@ -46,8 +47,7 @@ def disasm(
         _print_contents(binary, form, whole=False)
         typer.echo("note: nothing was written. Choose a cubin with --arch, --kernel or --cubin.", err=True)
         return
-    for note in done.notes:
-        typer.echo(f"note: {note}", err=True)
+    print_notes(done.notes)
     if form is Format.JSON:
         import dataclasses
         import json

@@ -1,6 +1,7 @@
 """Printing a report, as text or JSON."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,6 +20,11 @@ def emit(report: _Report, render: Callable[[_Report], str], form: Format, output
         write_atomically(output, text + "\n")
     else:
         print(text)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"note: {note}", file=sys.stderr)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

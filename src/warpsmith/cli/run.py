@@ -1,6 +1,5 @@
 """warpsmith run"""
 
-import sys
 from dataclasses import asdict, astuple
 from enum import StrEnum
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from warpsmith.cli.options import NEGATIVE_VERDICT, ArgsOption, Format, FormatOption, OutputOption, StepLimitOption
-from warpsmith.cli.reports import emit, finding_lines, table
+from warpsmith.cli.reports import emit, finding_lines, print_notes, table
 
 if TYPE_CHECKING:
     from warpsmith.runner.report import Correctness, RunReport, Timing
@@ -55,8 +54,7 @@ def run_kernel(
         timeout=timeout,
         step_limit=step_limit,
     )
-    for note in report.notes:
-        print(f"note: {note}", file=sys.stderr)
+    print_notes(report.notes)
     emit(report, lambda report: render(report, counts=counts), form, output)
     if report.failed:
         raise typer.Exit(NEGATIVE_VERDICT)

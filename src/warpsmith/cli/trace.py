@@ -1,7 +1,6 @@
 """warpsmith trace"""
 
 import struct
-import sys
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from warpsmith.cli.options import NEGATIVE_VERDICT, ArgsOption, Format, FormatOption, OutputOption, StepLimitOption
-from warpsmith.cli.reports import emit, finding_lines
+from warpsmith.cli.reports import emit, finding_lines, print_notes
 
 if TYPE_CHECKING:
     from warpsmith.api.trace import Trace, TraceStep
@@ -52,8 +51,7 @@ def trace_warp(
         limit=limit,
         step_limit=step_limit,
     )
-    for note in report.notes:
-        print(f"note: {note}", file=sys.stderr)
+    print_notes(report.notes)
     emit(report, lambda report: render(report, all_lanes=all_lanes), form, output)
     if report.parting or any(finding.severity == "error" for finding in report.findings):
         raise typer.Exit(NEGATIVE_VERDICT)

@@ -15,6 +15,7 @@ from warpsmith.emulator.memory import CODE_BASE, GlobalMemory, Region
 from warpsmith.emulator.operation import Operation
 from warpsmith.emulator.records import UnsupportedError
 from warpsmith.isa import WORD_BYTES, instruction_set
+from warpsmith.launch.dtypes import as_bytes
 from warpsmith.launch.model import Launch
 from warpsmith.program.symbols import ABS32_HI, ABS32_LO, RELOCATED_BITS, SHOWN_BIT
 from warpsmith.targets.rejected import rejected_kind
@@ -26,10 +27,6 @@ _SERVICE_BASE = CODE_BASE + (1 << 31)
 _FUNCTION_GAP = 1 << 12
 _GENERIC_ADDRESSES = {4: R_CUDA_64}
 """R_CUDA_G64. A variable's generic address is its global one."""
-
-
-def as_bytes(array: Array) -> Array:
-    return array.reshape(-1).view(np.uint8)
 
 
 class Image:

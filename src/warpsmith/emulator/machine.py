@@ -17,6 +17,7 @@ from warpsmith.emulator.operation import Operation
 from warpsmith.emulator.records import Record, StopError
 from warpsmith.emulator.shared import WIDEST_ACCESS
 from warpsmith.emulator.threads import Threads
+from warpsmith.launch.dtypes import as_bytes
 from warpsmith.launch.model import Dimensions, Launch
 
 __all__ = ["STEP_LIMIT", "Machine", "Watcher", "semantics"]
@@ -107,7 +108,7 @@ class Machine:
         return {
             buffer.name: data.view(buffer.dtype).reshape(buffer.shape)
             for buffer, data in finals
-            if not np.array_equal(data, buffer.initial.reshape(-1).view(np.uint8))
+            if not np.array_equal(data, as_bytes(buffer.initial))
         }
 
 

@@ -8,7 +8,6 @@ from warpsmith.isa.forms import Form
 from warpsmith.isa.words import GUARD_SHIFT
 
 PREDICATES = 7
-PAIR = 0b11
 
 _UNALIGNED = ("LDGSTS", "UR")
 """nvdisasm counts the offset in its shared address as a pair, yet ptxas puts that in odd registers."""
